@@ -1,0 +1,14 @@
+"""Fixtures that the tests share."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = os.environ.get("GIBBSFIT_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs real data: set GIBBSFIT_DATA to its folder")
+    return Path(folder)
