@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import secrets
 import shutil
 import zipfile
@@ -27,6 +28,7 @@ _COMPRESSORS: dict[str, tuple[tuple[bytes, ...], ModuleType]] = {
 }
 # UTF-32 comes first, because its little-endian mark begins like that of UTF-16.
 _MARKED_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 BYTE_ORDER_MARK = "\ufeff"
 ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 
@@ -95,7 +97,8 @@ def decode_text(data: bytes, encoding: str | None = None) -> tuple[str, str]:
         except UnicodeError as error:
             failure = error
             continue
-        if "\0" in text.rstrip("\0\r\n"):
+        head = text[:4096]
+        if len(_CONTROL.findall(head)) > 1 + 0.02 * len(head):
             raise ValueError("this is not text, nor a binary format that gibbsfit reads")
         return text, name
     raise ValueError(f"the text is cut short or in another encoding ({failure}); set `encoding`")
