@@ -1,0 +1,41 @@
+"""Maximum-likelihood learning of discrete undirected graphical models."""
+
+from gibbsfit import graphs, io, learners, optimizers, particles
+from gibbsfit._bipartite import BipartiteMRF
+from gibbsfit._check import CheckReport
+from gibbsfit._compare import compare
+from gibbsfit._crf import CRF
+from gibbsfit._density import DensityEstimator
+from gibbsfit._estimate import Estimate, ReliabilityWarning
+from gibbsfit._estimator import Estimator
+from gibbsfit._ising import Ising
+from gibbsfit._load import load
+from gibbsfit._mrf import MRF
+from gibbsfit._native import __version__
+from gibbsfit._penalty import PenaltyPath, penalty_path
+from gibbsfit._potts import Potts
+from gibbsfit._rbm import RBM
+
+__all__ = [
+    "CRF",
+    "MRF",
+    "RBM",
+    "BipartiteMRF",
+    "CheckReport",
+    "DensityEstimator",
+    "Estimate",
+    "Estimator",
+    "Ising",
+    "PenaltyPath",
+    "Potts",
+    "ReliabilityWarning",
+    "__version__",
+    "compare",
+    "graphs",
+    "io",
+    "learners",
+    "load",
+    "optimizers",
+    "particles",
+    "penalty_path",
+]
