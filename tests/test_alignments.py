@@ -99,10 +99,10 @@ def test_weights_count_neighbours_at_exactly_the_threshold_and_duplicates():
 def test_fasta_round_trip(tmp_path):
     alignment = Alignment.from_sequences(SEQUENCES)
     for rows, alphabet in [(alignment, None), (SEQUENCES, None), (alignment.codes, "protein")]:
-        write_fasta(tmp_path / "out.fasta.gz", rows, alphabet=alphabet)
+        write_fasta(rows, tmp_path / "out.fasta.gz", alphabet=alphabet)
         assert read_alignment(tmp_path / "out.fasta.gz").sequences == SEQUENCES
     with pytest.raises(ValueError, match="codes must be 0 to 4"):
-        write_fasta(tmp_path / "out.fasta", alignment.codes, alphabet="rna")
+        write_fasta(alignment.codes, tmp_path / "out.fasta", alphabet="rna")
 
 
 def test_dhfr_has_the_effective_count_of_plmc(data_dir):

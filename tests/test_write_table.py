@@ -24,7 +24,7 @@ def filled(path, content, suffix=None, **values):
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.xlsx"])
 def test_round_trip(tmp_path, name):
     table = pd.DataFrame({"=word": WORDS * 3, "number": pd.array([-1, None, 1] * 8)})
-    write_table(tmp_path / name, table)
+    write_table(table, tmp_path / name)
     back = read_table(tmp_path / name)
     assert back["=word"].tolist() == WORDS * 3
     pd.testing.assert_series_equal(back["number"], table["number"])
@@ -32,8 +32,8 @@ def test_round_trip(tmp_path, name):
 
 def test_formulas_stay_text(tmp_path):
     table = pd.DataFrame({"=name": ["=1+1", "-1"]})
-    write_table(tmp_path / "t.xlsx", table)
-    write_table(tmp_path / "t.csv", table)
+    write_table(table, tmp_path / "t.xlsx")
+    write_table(table, tmp_path / "t.csv")
     assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]} == {
         "s"
     }
@@ -68,7 +68,7 @@ def test_a_level_that_the_file_lacks_is_quoted_and_guarded(tmp_path):
 
 
 def test_only_the_gaps_of_a_workbook_change(tmp_path):
-    write_table(tmp_path / "a.xlsx", pd.DataFrame({"a": ["=x", "y", None] * 4, "b": ["=z"] * 12}))
+    write_table(pd.DataFrame({"a": ["=x", "y", None] * 4, "b": ["=z"] * 12}), tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
     book.create_sheet("notes")["A1"] = "=1+1"
     book.save(buffer := io.BytesIO())
@@ -97,5 +97,5 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text("earlier")
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match=r"No space.*t\.csv"):
-        write_table(tmp_path / "t.csv", [[0, 1]])
+        write_table([[0, 1]], tmp_path / "t.csv")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

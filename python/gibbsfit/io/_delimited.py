@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from gibbsfit.io._cells import guard_formula
+from gibbsfit.io._cells import guard_formula, is_number
 from gibbsfit.io._files import BYTE_ORDER_MARK, decode_text, encoding_note
 from gibbsfit.io._grid import MAX_COLUMNS, build_grid, check_shape
 
@@ -40,6 +40,13 @@ class Dialect:
         end = r"[ \t]*+(?:\r\n|\r|\n|\Z)|" if blanks else rf"{stop}|\r\n|\r|\n|\Z"
         return re.compile(rf"({pad}(?:{quoted}){tail}(?=[{stop}\r\n]|\Z)|{bare})({end})")
 
+    @cached_property
+    def _open_quote(self) -> re.Pattern[str]:
+        """A quote that is still open at a separator or the line's end, so `split` will not do."""
+        stop = re.escape(self.separator)
+        quoted = "|".join(rf"{q}(?:[^{q}{stop}]++|{q}{q})*+(?!{q})" for q in self.quotes)
+        return re.compile(rf"{stop}[^\S{stop}]*+(?:{quoted})")
+
     def records(self, text: str, start: int = 0) -> Iterator[tuple[list[str], int, int]]:
         """Each row's cells as they are written, and the span of the row without its line end."""
         while start < len(text) and (line := _LINE.match(text, start)):
@@ -48,7 +55,7 @@ class Dialect:
                 word = line[1].strip()
                 cells = [word] if re.search(r"[^0-9?]", word) else list(word)  # a title, or a row
                 stop, following = line.end(1), line.end()
-            elif self.separator == " " or any(quote in line[1] for quote in self.quotes):
+            elif self.separator == " " or self._open_quote.search(self.separator + line[1]):
                 cells, stop, following = self._split_quoted(text, start)
             else:
                 cells = line[1].split(self.separator, MAX_COLUMNS)
@@ -178,8 +185,12 @@ def _sniff(sample: str, suffix: str) -> Dialect:
         best = [d for d, score in scores.items() if score >= max(scores.values()) - 1e-9]
         return min(best, key=lambda dialect: "\t;,|".index(dialect.separator))
     blanks = _sniff_quotes(sample, " ")
-    needed = 1.0 if suffix in (".csv", ".tsv") else 0.8
-    if _regularity(sample, blanks) >= needed:
+    # In a file named as CSV, blanks between words more likely lie within the cells of one column.
+    phrases = suffix in (".csv", ".tsv") and not all(map(is_number, " ".join(lines[1:]).split()))
+    regularity = _regularity(sample, blanks)
+    if regularity >= 0.8 and not (
+        phrases and (regularity < 1 or len("".join(lines[-1:]).split()) < 3)
+    ):
         return blanks
     return _sniff_quotes(sample, "\t" if suffix == ".tsv" else ",")
 

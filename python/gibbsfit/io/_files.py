@@ -12,15 +12,14 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
-from typing import TypeAlias
 
-FilePath: TypeAlias = str | os.PathLike[str]
+from gibbsfit._types import FilePath
 
 MAX_BYTES = 1 << 30
-_CHUNK = 1 << 22
+_CHUNK, _HEAD = 1 << 22, 1 << 16
 _COMPRESSORS: dict[str, tuple[tuple[bytes, ...], ModuleType]] = {
     ".gz": ((b"\x1f\x8b",), gzip),
     ".bz2": (tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)), bz2),
@@ -63,6 +62,20 @@ def read_bytes(path: FilePath) -> bytes:
     if not data:
         raise ValueError("the file is empty")
     return data
+
+
+def read_head(path: FilePath) -> bytes:
+    """Enough of the content to tell its format; nothing of a pipe, which can be read only once."""
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        head = file.read(_HEAD)
+    for marks, module in _COMPRESSORS.values():
+        if head.startswith(marks):
+            # Damage is reported when the whole file is read.
+            with suppress(*ARCHIVE_ERRORS), module.open(path) as stream:
+                return bytes(stream.read(_HEAD))
+    return head
 
 
 def _decompress(data: bytes, module: ModuleType) -> bytes:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gibbsfit._native import MISSING
+from gibbsfit._types import FilePath
 from gibbsfit.io._alignment import (
     ALPHABETS,
     Alignment,
@@ -21,7 +22,7 @@ from gibbsfit.io._alignment import (
     letter_matrix,
     numbered_names,
 )
-from gibbsfit.io._files import FilePath, naming, read_lines, write_bytes
+from gibbsfit.io._files import naming, read_lines, write_bytes
 
 _WITHOUT_INSERTIONS = str.maketrans("", "", string.ascii_lowercase + ".")
 _GAPS_AS_DASHES = str.maketrans(".~", "--")
@@ -92,9 +93,11 @@ def read_alignment(
     return alignment
 
 
-def looks_like_alignment(head: str) -> bool:
-    """Whether text begins as FASTA or Stockholm does."""
-    return bool(re.match(r"\s*(# STOCKHOLM|([#;][^\r\n]*+\s++)*+>)", head))
+def looks_like_alignment(head: bytes) -> bool:
+    """Whether a file begins as FASTA or Stockholm does, in whatever encoding."""
+    text = head.replace(b"\0", b"").decode("ascii", "ignore")
+    fasta = r"([#;][^\r\n]*+\s++)*+>[^\r\n]*+\s++[A-Za-z.~*? -]++(\r|\n|$)"
+    return bool(re.match(rf"\s*(# STOCKHOLM|{fasta})", text))
 
 
 def _parse(lines: list[str], notes: list[str]) -> tuple[list[_Record], str | None]:
@@ -264,8 +267,8 @@ def _settle_unknown_letters(
 
 
 def write_fasta(
-    path: FilePath,
     sequences: Alignment | Iterable[str] | ArrayLike,
+    path: FilePath,
     *,
     alphabet: str | None = None,
     names: Iterable[str] | None = None,

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from gibbsfit._types import FilePath
 from gibbsfit.io._arrays import npy_bytes, parse_array
 from gibbsfit.io._cells import ColumnReader, guard_formula
 from gibbsfit.io._delimited import TextTable
 from gibbsfit.io._excel import Workbook, workbook_bytes
 from gibbsfit.io._files import (
     ARCHIVE_ERRORS,
-    FilePath,
     format_suffix,
     naming,
     open_archive,
@@ -197,7 +197,7 @@ def _unpack(data: bytes, member: str | None) -> tuple[bytes, bool]:
             raise ValueError(f"set `sheet` to one member of the archive: {', '.join(names[:20])}")
         try:
             data = archive.read(chosen[0])
-        except ARCHIVE_ERRORS as error:
+        except (*ARCHIVE_ERRORS, ValueError) as error:
             raise ValueError(f"the archive is damaged or encrypted ({error})") from None
     for mark, kind in _FOREIGN.items():
         if data.startswith(mark):
@@ -239,7 +239,7 @@ def short_name(name: object, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 3].rstrip() + "..."
 
 
-def write_table(path: FilePath, table: pd.DataFrame | ArrayLike) -> None:
+def write_table(table: pd.DataFrame | ArrayLike, path: FilePath) -> None:
     """Write .csv, .tsv, .xlsx or .npy, as the extension says, atomically and without the index.
 
     Columns numbered from 0 get no header. Text that looks like a formula stays text: in CSV it
