@@ -81,6 +81,8 @@ class Distribution:
         """Unnormalised log-probability of complete rows, hidden variables summed out."""
     def statistics(self, rows: _Rows, weights: _Floats | None = None) -> _Floats:
         """Weighted mean of the gradient of `log_potential`."""
+    def statistics_covariance(self, indices: _Indices, seed: int) -> _Floats:
+        """Covariance under the model of the chosen statistics: their Fisher information."""
     def log_partition(self, method: str, precision: float | None, seed: int) -> _Estimate: ...
     def log_evidence(self, rows: _Rows, method: str, precision: float | None) -> _Estimates:
         """`log_potential` with gaps summed out. A row's value depends on its content alone."""

@@ -1,0 +1,219 @@
+//! Thirty-two floats treated as one value.
+
+use std::ops::{Add, AddAssign, Div, Mul, Sub};
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+/// The number of floats in [`Lanes`], and of particles that share a random stream.
+pub const LANES: usize = 32;
+
+/// Adding this rounds a small float to an integer, which is left in the low bits.
+const ROUNDER: f32 = 12_582_912.0;
+
+/// An aligned group of floats that the compiler keeps in vector registers.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C, align(64))]
+pub struct Lanes(pub [f32; LANES]);
+
+impl Lanes {
+    pub(crate) const ZERO: Self = Self([0.0; LANES]);
+    pub(crate) const ONE: Self = Self([1.0; LANES]);
+
+    #[inline(always)]
+    pub(crate) fn splat(value: f32) -> Self {
+        Self([value; LANES])
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_fn(mut value: impl FnMut(usize) -> f32) -> Self {
+        let mut out = Self::ZERO;
+        for lane in 0..LANES {
+            out.0[lane] = value(lane);
+        }
+        out
+    }
+
+    /// Up to 32 level codes, padded with zeros.
+    #[inline(always)]
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+        match <&[u8; LANES]>::try_from(bytes) {
+            Ok(full) => Self::from_fn(|l| f32::from(full[l])),
+            Err(_) => Self::from_fn(|l| bytes.get(l).map_or(0.0, |&byte| f32::from(byte))),
+        }
+    }
+
+    /// One in the first `count` lanes and zero in the rest.
+    #[inline(always)]
+    pub(crate) fn first(count: usize) -> Self {
+        Self::from_fn(|l| l as f32).below(Self::splat(count.min(LANES) as f32))
+    }
+
+    #[inline(always)]
+    pub(crate) fn max(self, other: Self) -> Self {
+        Self::from_fn(|l| if self.0[l] > other.0[l] { self.0[l] } else { other.0[l] })
+    }
+
+    #[inline(always)]
+    pub(crate) fn min(self, other: Self) -> Self {
+        Self::from_fn(|l| if self.0[l] < other.0[l] { self.0[l] } else { other.0[l] })
+    }
+
+    /// One where `self < other`, else zero.
+    #[inline(always)]
+    pub(crate) fn below(self, other: Self) -> Self {
+        Self::from_fn(|l| if self.0[l] < other.0[l] { 1.0 } else { 0.0 })
+    }
+
+    /// One where a lane holds `level`, else zero.
+    #[inline(always)]
+    pub(crate) fn is(self, level: usize) -> Self {
+        let level = level as i32 as f32;
+        Self::from_fn(|l| if self.0[l] == level { 1.0 } else { 0.0 })
+    }
+
+    /// A bit for each lane in which `self < other`.
+    #[inline(always)]
+    pub(crate) fn below_bits(self, other: Self) -> u32 {
+        let mut bits = 0;
+        for lane in 0..LANES {
+            bits |= u32::from(self.0[lane] < other.0[lane]) << lane;
+        }
+        bits
+    }
+
+    /// The small whole number in a lane. Unlike `as`, this compiles to vector instructions.
+    #[inline(always)]
+    pub(crate) fn level(&self, lane: usize) -> u32 {
+        (self.0[lane] + ROUNDER).to_bits() & 0xffff
+    }
+
+    #[inline(always)]
+    pub(crate) fn sum(self) -> f32 {
+        let mut eight = [0.0; 8];
+        for (l, sum) in eight.iter_mut().enumerate() {
+            *sum = (self.0[l] + self.0[l + 16]) + (self.0[l + 8] + self.0[l + 24]);
+        }
+        let four = [0, 1, 2, 3].map(|l| eight[l] + eight[l + 4]);
+        (four[0] + four[2]) + (four[1] + four[3])
+    }
+
+    #[inline(always)]
+    pub(crate) fn largest(self) -> f32 {
+        let larger = |a: f32, b: f32| if a > b { a } else { b };
+        let mut eight = [0.0; 8];
+        for (l, top) in eight.iter_mut().enumerate() {
+            *top = larger(larger(self.0[l], self.0[l + 16]), larger(self.0[l + 8], self.0[l + 24]));
+        }
+        eight.into_iter().fold(eight[0], larger)
+    }
+
+    /// The exponential, saturating at e^±60, which keeps its products clear of slow subnormals.
+    #[inline(always)]
+    pub(crate) fn exp(self) -> Self {
+        const POWER_OF_TWO: [f32; 5] = [9.675_541e-3, 5.550_713e-2, 0.240_221_2, 0.693_146_94, 1.0];
+        let power = self.max(Self::splat(-60.0)).min(Self::splat(60.0)) * std::f32::consts::LOG2_E;
+        let rounded = power + Self::splat(ROUNDER);
+        let fraction = power - (rounded - Self::splat(ROUNDER));
+        let mut value = Self::splat(1.327_647_2e-3);
+        for coefficient in POWER_OF_TWO {
+            value = value * fraction + Self::splat(coefficient);
+        }
+        Self::from_fn(|l| {
+            f32::from_bits(value.0[l].to_bits().wrapping_add(rounded.0[l].to_bits() << 23))
+        })
+    }
+
+    /// The logarithm of positive normal numbers.
+    #[inline(always)]
+    pub(crate) fn ln(self) -> Self {
+        let root_half = std::f32::consts::FRAC_1_SQRT_2.to_bits();
+        let shifted = |l: usize| self.0[l].to_bits().wrapping_sub(root_half);
+        let exponent = Self::from_fn(|l| (shifted(l) as i32 >> 23) as f32);
+        let mantissa = Self::from_fn(|l| f32::from_bits((shifted(l) & 0x7f_ffff) + root_half));
+        let ratio = (mantissa - Self::ONE) / (mantissa + Self::ONE);
+        let mut series = Self::splat(2.0 / 9.0);
+        for coefficient in [2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0] {
+            series = series * (ratio * ratio) + Self::splat(coefficient);
+        }
+        series * ratio + exponent * std::f32::consts::LN_2
+    }
+
+    /// The reciprocal of the logistic function. A unit is on when `uniform * this < 1`.
+    #[inline(always)]
+    pub(crate) fn inverse_sigmoid(self) -> Self {
+        Self::ONE + (self * -1.0).exp()
+    }
+
+    /// Draws a level in each lane. `logits` belong to levels 1, 2, …, relative to level 0;
+    /// `scratch` is as long.
+    #[inline(always)]
+    pub(crate) fn draw_levels(logits: &[Self], scratch: &mut [Self], uniform: Self) -> Self {
+        if let [logit] = logits {
+            return (uniform * logit.inverse_sigmoid()).below(Self::ONE);
+        }
+        let mut top = Self::ZERO;
+        for &logit in logits {
+            top = top.max(logit);
+        }
+        let mut total = (top * -1.0).exp();
+        for (&logit, before) in logits.iter().zip(scratch.iter_mut()) {
+            *before = total;
+            total += (logit - top).exp();
+        }
+        let mut level = Self::ZERO;
+        for before in &scratch[..logits.len()] {
+            level += before.below(uniform * total);
+        }
+        level
+    }
+}
+
+macro_rules! lanewise {
+    ($($name:ident $method:ident $operator:tt),+) => {$(
+        impl $name for Lanes {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self::from_fn(|l| self.0[l] $operator other.0[l])
+            }
+        }
+    )+};
+}
+lanewise!(Add add +, Sub sub -, Mul mul *, Div div /);
+
+impl Mul<f32> for Lanes {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, factor: f32) -> Self {
+        self * Self::splat(factor)
+    }
+}
+
+impl AddAssign for Lanes {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_and_ln_are_accurate_to_single_precision() {
+        for step in -1800..1800 {
+            let x = Lanes::from_fn(|l| (step * 32 + l as i32) as f32 / 1000.0);
+            let (exp, ln) = (x.exp(), x.exp().ln());
+            for l in 0..LANES {
+                let (x, exp) = (f64::from(x.0[l]), f64::from(exp.0[l]));
+                let tolerance = 5e-7 + 1.2e-7 * x.abs();
+                assert!((exp / x.exp() - 1.0).abs() < tolerance, "exp({x})");
+                assert!((f64::from(ln.0[l]) - exp.ln()).abs() < tolerance, "ln({exp})");
+            }
+        }
+    }
+}

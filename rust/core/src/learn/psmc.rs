@@ -1,0 +1,133 @@
+//! Persistent Sequential Monte Carlo: one weighted population follows the model through training.
+
+use serde::{Deserialize, Serialize};
+
+use super::jumper::Jumper;
+use super::{Learner, Report, State, Step, check_count, check_particles};
+use crate::Result;
+use crate::model::Layout;
+use crate::particles::{Bridge, Crossing, Population};
+
+/// Persistent Sequential Monte Carlo (Xiong, Szedmak and Piater, 2014).
+///
+/// After each update the population crosses a [`Bridge`] to the new parameters. Resampling loses
+/// modes for good, so the default carries weights, renews particles and offers jumps;
+/// [`Psmc::plain`] is the published algorithm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Psmc {
+    /// The size of the population; `None` suits it to the model.
+    pub n_particles: Option<usize>,
+    /// The ESS that each step of a bridge must keep.
+    pub ess_threshold: f64,
+    /// Gibbs sweeps after each step; `None` suits it to the model.
+    pub n_sweeps: Option<usize>,
+    /// Resample when the ESS falls below this; 1 resamples at every step.
+    pub resample_below: f64,
+    /// Now and then replace half of the particles by freshly annealed ones.
+    pub renewal: bool,
+    /// Offer Metropolis–Hastings jumps between modes.
+    pub jumps: bool,
+    /// Most steps of one bridge.
+    pub max_steps: usize,
+}
+
+impl Default for Psmc {
+    fn default() -> Self {
+        let Bridge { ess_threshold, resample_below, max_steps, .. } = Bridge::default();
+        Self {
+            n_particles: None,
+            ess_threshold,
+            n_sweeps: None,
+            resample_below,
+            renewal: true,
+            jumps: true,
+            max_steps,
+        }
+    }
+}
+
+impl Psmc {
+    /// The algorithm as published: resampling at every step, and nothing more.
+    pub fn plain() -> Self {
+        Self {
+            n_sweeps: Some(1),
+            resample_below: 1.0,
+            renewal: false,
+            jumps: false,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn build(&self, layout: &Layout) -> Result<Box<dyn Learner>> {
+        let Self { ess_threshold, resample_below, max_steps, .. } = *self;
+        let bridge = Bridge {
+            ess_threshold,
+            n_sweeps: self.n_sweeps.unwrap_or(1),
+            resample_below,
+            max_steps,
+        };
+        bridge.check()?;
+        check_count("n_sweeps", bridge.n_sweeps, 1)?;
+        check_particles(layout, self.n_particles, 1)?;
+        Ok(Box::new(Run { settings: self.clone(), bridge, memory: Memory::default() }))
+    }
+}
+
+struct Run {
+    settings: Psmc,
+    bridge: Bridge,
+    memory: Memory,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Memory {
+    population: Option<Population>,
+    jumper: Jumper,
+    /// Sweeps of the bridge that must pass before the next renewal.
+    renewal_debt: f64,
+}
+
+/// Renewal takes about this share of the sweeps.
+const RENEWAL_SHARE: f64 = 0.1;
+
+impl Learner for Run {
+    fn gradient(&mut self, step: &Step<'_>, gradient: &mut [f64]) -> Result<Report> {
+        let Memory { population, jumper, renewal_debt } = &mut self.memory;
+        let (population, crossing) = match population {
+            Some(population) => {
+                let crossing = population.bridge(step.distribution, &self.bridge)?;
+                (population, crossing)
+            }
+            None => {
+                let n = self.settings.n_particles.unwrap_or(step.n_particles);
+                let first = Population::new(step.distribution, n, step.key)?;
+                (population.insert(first), Crossing { n_steps: 1, ..Crossing::START })
+            }
+        };
+        let mut report = Report::default();
+        report.add_crossing(&crossing, population.len() * self.bridge.n_sweeps);
+
+        if self.settings.renewal {
+            *renewal_debt -= report.sweeps as f64;
+            let is_due = *renewal_debt < 0.0;
+            if is_due {
+                let annealing = Bridge { n_sweeps: 1, max_steps: 1000, ..self.bridge };
+                let sweeps = population.renew(step.distribution, &annealing)?;
+                *renewal_debt = sweeps as f64 / crate::tune("RENEW", RENEWAL_SHARE);
+                report.sweeps += sweeps;
+            }
+            report.figures.push(("renewed", f64::from(is_due)));
+        }
+        if self.settings.jumps && jumper.is_due() {
+            jumper.jump(step, &mut population.states, &mut report);
+        }
+
+        step.add_contrast(&population.states, &population.weights()?, gradient);
+        Ok(report)
+    }
+
+    fn state(&mut self) -> Option<&mut dyn State> {
+        Some(&mut self.memory)
+    }
+}

@@ -1,0 +1,350 @@
+//! Training a model of whole rows.
+
+use std::sync::Arc;
+
+use super::epochs::Epochs;
+use super::monitor::Monitor;
+use super::problem::{
+    Assessment, Data, Parameters, Problem, Traits, log_shares, restore_learner, save_learner,
+};
+use super::{Dataset, Extras, Init, Peers, Settings};
+use crate::error::{ensure, invalid};
+use crate::infer::exact::Plan;
+use crate::learn::{Batch, Learner, Report, State, Step};
+use crate::model::{
+    Distribution, Independent, Layout, MISSING, Model, ParameterLayout, States, Sweep, Terms,
+    put_observed,
+};
+use crate::particles::systematic_indices;
+use crate::{Cancel, Key, Result};
+
+const BATCH_SIZE: usize = 256;
+const N_PARTICLES: usize = 256;
+/// Rows that guide annealing, and on which the live training likelihood is taken.
+const REFERENCE_ROWS: usize = 512;
+/// Clamped sweeps that a row's gaps get each time that it comes up.
+const GAP_SWEEPS: usize = 3;
+
+pub(super) struct Joint {
+    /// At the parameters of the last gradient, and of the one before.
+    current: Distribution,
+    previous: Distribution,
+    data: Dataset,
+    epochs: Epochs,
+    batch: Batch,
+    /// Every row with its gaps as they were last drawn; empty if there are none.
+    filled: Vec<u8>,
+    independent: Independent,
+    data_statistics: Option<Vec<f64>>,
+    uses_all_data: bool,
+    learner: Box<dyn Learner>,
+    monitor: Monitor,
+    /// The same in all processes, and this process's own.
+    shared_key: Key,
+    key: Key,
+}
+
+/// Refuses rows to which the model's potentials of zero give no probability.
+fn check_possible(distribution: &Distribution, data: &Dataset) -> Result<()> {
+    let layout = distribution.layout();
+    data.check_fits(layout)?;
+    let rows = data.fixed_rows().filter(|_| layout.has_zeros).unwrap_or_default();
+    for row in rows.chunks_exact(layout.n_visible()) {
+        let Some(plan) = Plan::new(distribution, Some(row), 1e7) else { continue };
+        ensure!(
+            plan.solve(&Cancel::default())?.log_partition().is_finite(),
+            "the data has a row that a potential of zero forbids, with the level codes {row:?}; \
+             remove the row or the zero"
+        );
+    }
+    Ok(())
+}
+
+/// The inverse variance of a Gaussian prior on the couplings. A variable's field is a sum over its
+/// neighbours, so the more it has, the smaller each coupling is expected to be.
+fn prior_precision(layout: &Layout) -> f64 {
+    let edges = |table: &crate::model::Table| if table.is_one_edge { 1 } else { table.len() };
+    let degree = 2.0 * layout.parameters.tables.iter().map(edges).sum::<usize>() as f64
+        / (layout.n_visible() + layout.n_hidden) as f64;
+    (crate::tune("PRIOR", 0.02) * degree).max(0.05)
+}
+
+impl Joint {
+    pub(super) fn new(
+        model: Arc<dyn Model>,
+        data: Dataset,
+        settings: &Settings,
+        extras: Extras<Dataset>,
+        peers: &mut dyn Peers,
+    ) -> Result<(Self, Traits)> {
+        let layout = model.layout();
+        let zeros =
+            Distribution::trusted(Arc::clone(&model), Arc::new(vec![0.0; layout.n_parameters()]));
+        extras
+            .validation
+            .iter()
+            .chain([&data])
+            .try_for_each(|data| check_possible(&zeros, data))?;
+        let learner = extras.learner.map_or_else(|| settings.learner.build(layout), Ok)?;
+        let shared_key = Key(settings.seed);
+        let key = shared_key.named("rank").child(settings.rank);
+
+        let mut counts = data.counts(layout);
+        let is_noisy =
+            data.fixed_rows().is_none() || !learner.is_deterministic(layout, data.has_gaps);
+        counts.extend([data.total_weight(), data.len() as f64, f64::from(is_noisy)]);
+        peers.sum(&mut counts)?;
+        let [total_weight, n_rows, n_noisy] = [0, 1, 2].map(|at| counts[layout.n_cells() + at]);
+        let half_row = 0.5 * (total_weight / n_rows).min(1.0);
+        let marginals: Vec<f64> = (0..layout.n_visible())
+            .flat_map(|it| log_shares(&counts[layout.cells_of(it)], half_row))
+            .collect();
+        let independent = Independent::of_counts(
+            layout,
+            &marginals.iter().map(|it| it.exp()).collect::<Vec<_>>(),
+        );
+
+        let start = match extras.start {
+            Some(start) => start,
+            None => {
+                let mut start = vec![0.0; layout.n_parameters()];
+                if settings.init == Init::Marginals {
+                    model.set_marginals(&marginals, &mut start);
+                }
+                let mut random = shared_key.named("init").random();
+                let couplings =
+                    start[layout.parameters.n_unary..].iter_mut().filter(|_| layout.n_hidden > 0);
+                couplings.for_each(|coupling| *coupling = 0.01 * random.normal());
+                start
+            }
+        };
+
+        // All processes take the first one's reference, so that their monitors agree.
+        let chosen = systematic_indices(&data.weights, REFERENCE_ROWS, key.named("reference"));
+        let mut observed: Vec<f64> = data
+            .draw(&chosen, key.named("reference cells"))
+            .into_iter()
+            .map(|level| if settings.rank == 0 { f64::from(level) } else { 0.0 })
+            .collect();
+        peers.sum(&mut observed)?;
+        let observed: Vec<u8> = observed.into_iter().map(|level| level as u8).collect();
+        let mut reference =
+            independent.draw(layout, REFERENCE_ROWS, None, shared_key.named("reference gaps"));
+        put_observed(&mut reference, &observed);
+        let current =
+            Distribution::new(Arc::clone(&model), start.clone())?.with_reference(reference)?;
+
+        let is_deterministic = n_noisy == 0.0 && settings.batch_size.is_none();
+        let is_full_batch =
+            is_deterministic && (settings.l1 == 0.0 || n_rows * layout.sweep_cost < 1e7);
+        let batch_size = if is_full_batch {
+            usize::MAX
+        } else {
+            settings.batch_size.unwrap_or(crate::tune("BATCH", BATCH_SIZE as f64) as usize)
+        };
+        let traits = Traits {
+            is_deterministic,
+            has_validation: extras.validation.is_some(),
+            share: data.total_weight() / total_weight,
+            total_weight,
+            prior_precision: prior_precision(layout),
+            start,
+        };
+        let mut joint = Self {
+            monitor: Monitor::new(
+                &current,
+                observed,
+                extras.validation.as_ref(),
+                shared_key.named("monitor"),
+            ),
+            previous: current.clone(),
+            current,
+            data: data.clone(),
+            epochs: Epochs::new(batch_size, key.named("epochs")),
+            batch: Batch::default(),
+            filled: Vec::new(),
+            independent,
+            data_statistics: None,
+            uses_all_data: settings.batch_size.is_none(),
+            learner,
+            shared_key,
+            key,
+        };
+        joint.take(data);
+        Ok((joint, traits))
+    }
+
+    fn take(&mut self, data: Dataset) {
+        let layout = self.current.layout();
+        let n_filled = if data.has_gaps { data.len() } else { 0 };
+        self.filled = self.independent.draw(layout, n_filled, None, self.key.named("gaps"));
+        let is_constant = self.uses_all_data && layout.n_hidden == 0 && !data.has_gaps;
+        self.data_statistics = data
+            .fixed_rows()
+            .filter(|_| is_constant)
+            .and_then(|rows| self.current.statistics(rows, Some(&data.weights)).ok());
+        self.data = data;
+        self.epochs.forget();
+        self.batch = Batch::default();
+    }
+
+    fn next_batch(&mut self, update: u64) {
+        let is_constant = self.epochs.is_full_batch(self.data.len())
+            && self.data.fixed_rows().is_some()
+            && !self.data.has_gaps;
+        if is_constant && !self.batch.weights.is_empty() {
+            return;
+        }
+        let (indices, weights) = self.epochs.batch(&self.data.weights, update);
+        let (width, key) =
+            (self.current.layout().n_visible(), self.key.named("batch").child(update));
+        let observed = self.data.draw(&indices, key);
+        if !self.data.has_gaps {
+            self.batch = Batch { rows: observed, weights, observed: None };
+            return;
+        }
+        // Each row's gaps are a persistent chain of their own: the clamped positive phase.
+        let mut rows = indices
+            .iter()
+            .map(|row| &self.filled[row * width..][..width])
+            .collect::<Vec<_>>()
+            .concat();
+        put_observed(&mut rows, &observed);
+        let (rows, observed) = draw_gaps(&self.current, rows, observed, key.named("gaps"));
+        for (index, row) in indices.iter().zip(rows.chunks_exact(width)) {
+            self.filled[index * width..][..width].copy_from_slice(row);
+        }
+        self.batch = Batch { rows, weights, observed: Some(observed) };
+    }
+}
+
+/// Moves the gaps of `observed` in `rows` by clamped sweeps. Returns both.
+pub(super) fn draw_gaps(
+    distribution: &Distribution,
+    rows: Vec<u8>,
+    observed: Vec<u8>,
+    key: Key,
+) -> (Vec<u8>, Vec<u8>) {
+    if !observed.contains(&MISSING) {
+        return (rows, observed);
+    }
+    let mut states = States::unscored(distribution, rows);
+    states.evidence = Some(observed);
+    states.sweep(distribution, Sweep::plain(GAP_SWEEPS), key);
+    (states.rows, states.evidence.unwrap_or_default())
+}
+
+impl Problem for Joint {
+    fn layout(&self) -> &ParameterLayout {
+        &self.current.layout().parameters
+    }
+
+    fn gradient(
+        &mut self,
+        at: &Parameters,
+        update: u64,
+        cancel: &Cancel,
+        out: &mut [f64],
+    ) -> Result<(Report, f64)> {
+        let next = self.current.at(Arc::clone(at));
+        self.previous = std::mem::replace(&mut self.current, next);
+        self.next_batch(update);
+        let step = Step {
+            distribution: &self.current,
+            batch: &self.batch,
+            update,
+            key: self.key.named("learner"),
+            n_particles: crate::tune("NP", N_PARTICLES as f64) as usize,
+            data_statistics: self.data_statistics.as_deref(),
+            cancel,
+        };
+        let report = self.learner.gradient(&step, out)?;
+        let sweeps = if report.sweeps == 0 { self.batch.weights.len() } else { report.sweeps };
+        Ok((report, sweeps as f64 * self.current.layout().sweep_cost))
+    }
+
+    fn unary_means(&self, update: u64) -> Vec<f64> {
+        const ROWS: usize = 128;
+        let n_unary = self.layout().n_unary;
+        if let Some(statistics) = &self.data_statistics {
+            return statistics[..n_unary].to_vec();
+        }
+        let (rows, mut all) = (
+            self.batch.draw(ROWS, self.key.named("means").child(update)),
+            vec![0.0; self.layout().len],
+        );
+        self.current.add_row_statistics(&rows, &[1.0 / ROWS as f64; ROWS], &mut all);
+        all[..n_unary].to_vec()
+    }
+
+    fn step_variance(&self, update: u64) -> f64 {
+        const ROWS: usize = 64;
+        let (layout, rows) =
+            (self.current.layout(), self.batch.draw(ROWS, self.key.named("probe").child(update)));
+        let [before, after] =
+            [&self.previous, &self.current].map(|it| Terms::of(it, &rows).log_potentials(layout));
+        let gains = crate::particles::weights::differences(after, &before);
+        let mean = gains.iter().sum::<f64>() / ROWS as f64;
+        gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / ROWS as f64
+    }
+
+    fn assess(
+        &mut self,
+        candidate: &Parameters,
+        credit: &mut f64,
+        forced: bool,
+        cancel: &Cancel,
+    ) -> Result<Option<Assessment>> {
+        self.monitor.assess(&self.current.at(Arc::clone(candidate)), credit, forced, cancel)
+    }
+
+    fn assessment_cost(&self) -> f64 {
+        self.monitor.least_cost()
+    }
+
+    fn feed(&mut self, data: Data) -> Result<()> {
+        let Data::Rows(data) = data else {
+            return Err(invalid!("this model is trained on rows, not on examples"));
+        };
+        check_possible(&self.current, &data)?;
+        self.take(data);
+        Ok(())
+    }
+
+    fn reference(&self, at: &Parameters) -> Option<Vec<u8>> {
+        // A few sweeps leave the rows in the data's modes, but make them the model's own.
+        let distribution = self.current.at(Arc::clone(at));
+        let mut states = States::unscored(&distribution, distribution.reference()?.to_vec());
+        states.sweep(&distribution, Sweep::plain(3), self.shared_key.named("kept rows"));
+        Some(states.rows)
+    }
+
+    fn fingerprint(&self) -> Key {
+        let layout = self.current.layout();
+        let mut key = self
+            .data
+            .fingerprint()
+            .child(self.monitor.fingerprint().0)
+            .child(layout.n_hidden as u64);
+        if let crate::model::Form::Factors(factors) = self.current.model().form() {
+            factors.for_each_factor(&mut |scope, _| key = key.named(bytemuck::cast_slice(scope)));
+        }
+        key.child(layout.n_parameters() as u64)
+    }
+
+    fn save(&mut self) -> Result<Vec<Vec<u8>>> {
+        let own = (self.current.shared_parameters().clone(), self.filled.clone());
+        Ok(vec![own.save()?, self.monitor.follower.save()?, save_learner(&mut *self.learner)?])
+    }
+
+    fn restore(&mut self, parts: &[&[u8]]) -> Result<()> {
+        let [own, follower, learner] = parts else {
+            return Err(invalid!("the checkpoint is of another kind of model"));
+        };
+        let mut state = (Parameters::default(), Vec::<u8>::new());
+        state.restore(own)?;
+        (self.current, self.filled) = (self.current.at(state.0), state.1);
+        self.monitor.follower.restore(follower)?;
+        restore_learner(&mut *self.learner, learner)
+    }
+}
