@@ -2,10 +2,11 @@
 
 import itertools
 
-import gibbsfit as gf
 import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import chi2
+
+import gibbsfit as gf
 
 KINDS = ["ising", "ising_graph", "rbm", "potts", "mrf", "factors", "bipartite", "sparse", "image"]
 HIDDEN_KINDS = ["rbm", "bipartite", "sparse", "image"]
@@ -56,6 +57,19 @@ def assert_drawn_from(counts, p):
     expected = np.append(expected[~rare], expected[rare].sum())
     statistic = ((counts - expected) ** 2 / np.maximum(expected, 10)).sum()
     assert statistic < chi2.isf(1e-6, len(counts))
+
+
+def frugal(name, n_particles=64):
+    """A learner with little effort, which is enough for these models."""
+    learner = gf.learners.NAMES[name]()
+    effort = {"n_particles": n_particles, "n_temperatures": 3}
+    return learner.set_params(**{key: effort[key] for key in effort if hasattr(learner, key)})
+
+
+def interactions(tables):
+    """Tables without row or column means, which would only skew the marginals."""
+    tables = tables - tables.mean(axis=-1, keepdims=True)
+    return tables - tables.mean(axis=-2, keepdims=True)
 
 
 def with_gaps(rows, share=0.3, seed=0):
@@ -114,7 +128,10 @@ def example(kind, **settings):
         return image_example(normal, (2, 3), settings)
     n_levels, hidden = [3, 2, 3], normal(0, 0.5, (2, 3))
     edges = SPARSE_EDGES if kind == "sparse" else list(itertools.product(range(3), range(2)))
-    visible, tables = normal(0, 0.5, (3, 3)), normal(0, 1.2, (len(edges), 3, 3))
+    visible, tables = (
+        normal(0, 0.5, (3, 3)),
+        2 * np.eye(3)[[1, 2, 0]] + normal(0, 0.5, (len(edges), 3, 3)),
+    )
     visible[1, 2] = np.nan
 
     def fields(x):
@@ -136,7 +153,7 @@ def image_example(normal, shape, settings):
     visible, hidden, tables = (
         normal(0, 0.3, 2),
         normal(0, 0.5, (2, 2)),
-        normal(0, 0.6, (2, 2, 2, 2, 2)),
+        interactions(normal(0, 0.6, (2, 2, 2, 2, 2))) + normal(0, 0.1, (2, 2, 2, 2, 2)),
     )
     model = gf.BipartiteMRF.from_parameters(visible, hidden, tables, image_shape=shape, **settings)
     return model, image_oracle(visible, hidden, tables, shape)

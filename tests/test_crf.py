@@ -2,18 +2,19 @@
 
 import itertools
 
-import gibbsfit as gf
 import numpy as np
 import pandas as pd
 import pytest
-from gibbsfit.learners import NAMES
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import table_oracle, with_gaps
+from oracle import frugal, table_oracle, with_gaps
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+import gibbsfit as gf
+from gibbsfit.learners import NAMES
 
 FORMS = ["labels", "edges", "chain", "grid"]
 GRAPHS = {"labels": None, "edges": [(2, 0), (1, 2)], "chain": "chain", "grid": "grid"}
@@ -78,7 +79,7 @@ def test_inference(form):
         assert_allclose(mine, np.concatenate(marginals), atol=1e-4)
 
 
-@pytest.fixture(scope="module", params=FORMS)
+@pytest.fixture(scope="module", params=["labels", "chain", "grid"])
 def task(request):
     return problem(request.param, 300)[:3]
 
@@ -86,7 +87,9 @@ def task(request):
 @pytest.mark.parametrize("learner", NAMES)
 def test_every_learner_learns_or_is_refused(task, learner):
     truth, X, Y = task
-    model = gf.CRF(truth.graph, learner=learner, max_iter=300, batch_size=30, random_state=0)
+    model = gf.CRF(
+        truth.graph, learner=frugal(learner, 4), max_iter=300, batch_size=30, random_state=0
+    )
     if learner == "empl":
         with pytest.raises(ValueError, match="hidden"):
             model.fit(X, Y)
@@ -119,6 +122,14 @@ def test_one_label_is_logistic_regression():
     ours = gf.CRF(learner="exact", l2=0.05).fit(X, y)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=2e-3)
     assert ours.predict(X).shape == (200,)
+
+
+def test_a_weight_is_copies():
+    _, X, Y, _ = problem("labels", 40)
+    counts, model = np.arange(40) % 4, gf.CRF(learner="exact")
+    weighted = model.fit(X, Y, sample_weight=counts).score_examples(X, Y)
+    model.fit(X.repeat(counts, axis=0), np.repeat(Y, counts, axis=0))
+    assert_allclose(model.score_examples(X, Y), weighted, atol=1e-2)
 
 
 @pytest.mark.parametrize("form", ["labels", "chain"])

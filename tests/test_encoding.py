@@ -1,12 +1,13 @@
 """Users' tables: codings, dtypes, names, levels and gaps."""
 
-import gibbsfit as gf
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
+
+import gibbsfit as gf
 
 QUICK = {"max_iter": 20, "random_state": 0}
 BITS = np.random.default_rng(0).integers(2, size=(60, 4)) * [1, 1, 1, 0]

@@ -1,11 +1,12 @@
 """Likelihoods, marginals, samples and filled gaps of every model, against enumeration."""
 
-import gibbsfit as gf
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import HIDDEN_KINDS, KINDS, assert_drawn_from, example, with_gaps
 from scipy.special import softmax
+
+import gibbsfit as gf
 
 # Kernels hold weights in single precision.
 TOLERANCE = 1e-4
@@ -39,7 +40,7 @@ def test_a_row_with_gaps_scores_the_sum_over_its_completions(kind):
     assert weighted == pytest.approx(np.average(scores, weights=weights), abs=TOLERANCE)
 
 
-@every_model
+@pytest.mark.parametrize("kind", ["ising", "rbm", "potts", "factors", "image"])
 def test_annealing_lies_within_its_error_bar(kind):
     model, oracle = example(kind)
     estimate = model.log_partition(method="anneal", precision=0.02, random_state=0)

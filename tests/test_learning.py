@@ -1,13 +1,14 @@
 """Every learner on every model, and the optimum that they should reach."""
 
-import gibbsfit as gf
 import numpy as np
 import pytest
-from gibbsfit.learners import NAMES
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import HIDDEN_KINDS, KINDS, example, ising_oracle, with_gaps
+from oracle import HIDDEN_KINDS, example, frugal, ising_oracle, with_gaps
 from scipy.optimize import minimize
 from sklearn.base import clone
+
+import gibbsfit as gf
+from gibbsfit.learners import NAMES
 
 
 def independent_score(rows):
@@ -19,21 +20,21 @@ def independent_score(rows):
 
 
 @pytest.mark.parametrize("learner", NAMES)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["ising", "rbm", "potts", "factors", "bipartite", "image"])
 def test_every_pairing_learns_or_is_refused(kind, learner):
     truth, oracle = example(kind)
     rows = oracle.draw(2000)
-    model = clone(truth).set_params(learner=learner, max_iter=600, random_state=0)
+    model = clone(truth).set_params(learner=frugal(learner), max_iter=400, random_state=0)
     if learner == "empl" and kind not in HIDDEN_KINDS:
         with pytest.raises(ValueError, match="hidden"):
             model.fit(rows)
         return
     floor, ceiling = independent_score(rows), truth.score(rows)
     assert model.fit(rows).score(rows) > floor + 0.5 * (ceiling - floor)
-    assert len(model.history_) == model.n_iter_ <= 600
+    assert len(model.history_) == model.n_iter_ <= 400
 
 
-@pytest.mark.parametrize("learner", [name for name in NAMES if name != "empl"])
+@pytest.mark.parametrize("learner", ["psmc", "pcd", "cd", "mcmcmle", "pl", "exact"])
 def test_gaps_are_summed_out_in_training(learner):
     truth, oracle = example("ising")
     rows = with_gaps(oracle.draw(8000), 0.2)

@@ -4,16 +4,17 @@ import datetime
 import json
 import pickle
 
-import gibbsfit as gf
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from gibbsfit import _native
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import KINDS, example, table_oracle
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
+
+import gibbsfit as gf
+from gibbsfit import _native
 
 QUICK = {"max_iter": 8, "random_state": 0}
 

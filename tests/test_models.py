@@ -4,7 +4,6 @@ import re
 import warnings
 from pathlib import Path
 
-import gibbsfit as gf
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -13,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import EDGES, example, image_oracle
 from scipy import sparse
 from sklearn.neural_network import BernoulliRBM
+
+import gibbsfit as gf
 
 QUICK = {"max_iter": 20, "random_state": 0}
 

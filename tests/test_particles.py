@@ -4,13 +4,14 @@ import pickle
 import runpy
 from pathlib import Path
 
-import gibbsfit as gf
 import numpy as np
 import pytest
-from gibbsfit.particles import Population, ess, next_beta, systematic_resample
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import example
 from scipy.special import softmax
+
+import gibbsfit as gf
+from gibbsfit.particles import Population, ess, next_beta, systematic_resample
 
 PlainPSMC = runpy.run_path(Path(__file__).parents[1] / "examples/psmc_from_primitives.py")[
     "PlainPSMC"
@@ -78,7 +79,9 @@ def test_psmc_from_primitives_equals_the_built_in(kind):
         for learner in (plain, PlainPSMC(64))
     )
     assert built_in.history_["n_steps"].max() > 1
-    assert_allclose(own.parameters_, built_in.parameters_, atol=1e-5)
+    # The other kernels sum both terms of the gradient at once, in single precision.
+    tolerance = 0 if kind == "ising" else 1e-5
+    assert_allclose(own.parameters_, built_in.parameters_, rtol=0, atol=tolerance)
 
 
 class Still:

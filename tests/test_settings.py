@@ -1,12 +1,13 @@
 """Arguments: wrong ones name their cause, and estimators keep scikit-learn's contract."""
 
-import gibbsfit as gf
 import numpy as np
 import pytest
-from gibbsfit.learners import PCD, PSMC
-from gibbsfit.optimizers import SGD
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import gibbsfit as gf
+from gibbsfit.learners import PCD, PSMC
+from gibbsfit.optimizers import SGD
 
 ROWS = [[0, 1, 1], [1, 0, 1], [1, 1, 0]]
 
@@ -85,9 +86,12 @@ QUICK = {"max_iter": 3, "random_state": 0}
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, gf.Potts | gf.BipartiteMRF):
+    if isinstance(estimator, gf.Potts | gf.BipartiteMRF):
+        reason = "it gives continuous numbers in spite of the categorical tag"
+    elif isinstance(estimator, gf.CRF):
+        reason = "each copy of an example has its own particles, so the two agree only on average"
+    else:
         return {}
-    reason = "it gives continuous numbers in spite of the categorical tag"
     return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
 
 

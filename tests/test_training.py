@@ -9,15 +9,16 @@ import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
-import gibbsfit as gf
 import numpy as np
 import pytest
-from gibbsfit.learners import NAMES
 from numpy.testing import assert_array_equal
-from oracle import example
+from oracle import example, frugal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
+
+import gibbsfit as gf
+from gibbsfit.learners import NAMES
 
 
 @pytest.fixture(scope="module")
@@ -123,8 +124,8 @@ def test_partial_fit_goes_on_after_fit(rows):
 
 @pytest.mark.parametrize("learner", NAMES)
 def test_a_resumed_run_equals_an_unbroken_one(rows, tmp_path, learner):
-    unbroken = rbm(learner=learner).fit(rows, validation=rows[:50])
-    broken = rbm(learner=learner, checkpoint=tmp_path / "run", n_threads=1)
+    unbroken = rbm(learner=frugal(learner)).fit(rows, validation=rows[:50])
+    broken = rbm(learner=frugal(learner), checkpoint=tmp_path / "run", n_threads=1)
     broken.fit(rows, validation=rows[:50], callback=lambda m: m.n_iter_ == 17)
     updates = []
     resumed = clone(broken).set_params(n_threads=2)

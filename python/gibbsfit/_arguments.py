@@ -38,7 +38,7 @@ def choice(name: str, value: Any, valid: Collection[str]) -> str:
 def whole_number(name: str, value: Any, minimum: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
-    if int(value) >= 2**63:
+    if int(value) >= 2**64:
         raise ValueError(f"{name} is too large: {value}")
     return int(value)
 
@@ -86,7 +86,7 @@ def seed_from(random_state: RandomState) -> int:
     if random_state is None:
         random_state = np.random.default_rng()
     if isinstance(random_state, np.random.Generator | np.random.RandomState):
-        return int.from_bytes(random_state.bytes(8), "little") >> 1
+        return int.from_bytes(random_state.bytes(8), "little")
     return whole_number("random_state", random_state)
 
 

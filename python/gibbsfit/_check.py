@@ -62,37 +62,36 @@ def compare_moments(
     data: Codes, weights: Floats | None, samples: Codes, n_levels: list[int], seed: int
 ) -> CheckReport:
     rng = np.random.default_rng(seed)
-    sides = [
-        (data, np.ones(len(data)) if weights is None else weights / weights.max()),
-        (samples, np.ones(len(samples))),
-    ]
     columns, levels = _indicators(n_levels, rng)
+    if not len(columns):
+        raise ValueError("there is nothing to check: every variable has one level")
     everything = np.arange(len(columns))
-    heads = rng.integers(max(len(columns), 1), size=(2, _TRIPLET_HEADS))
+    heads = rng.integers(len(columns), size=(2, _TRIPLET_HEADS))
 
     def indicators(rows: Codes) -> Floats:
         cells = rows[:, columns]
         return np.where(cells == MISSING, np.nan, cells == levels)
 
-    found: dict[str, list[_Moments]] = {"means": [], "pairs": [], "triplets": [], "activity": []}
-    activity = _activity(data, samples, n_levels)
-    for rows, row_weights in sides if len(columns) else []:
-        means = _moments(rows, row_weights, lambda r: (np.ones((len(r), 1)), indicators(r)))
-        found["means"].append(means)
+    def moments_of(rows: Codes, weights: Floats, pivot: Floats | None) -> dict[str, _Moments]:
+        means = _moments(rows, weights, lambda part: (np.ones((len(part), 1)), indicators(part)))
 
-        def pairs(rows: Codes, centre: Floats = means.mean) -> tuple[Floats, Floats]:
-            centred = indicators(rows) - centre
+        def pairs(part: Codes) -> tuple[Floats, Floats]:
+            centred = indicators(part) - means.mean
             return centred, centred
 
-        def triplets(rows: Codes, pairs: Any = pairs) -> tuple[Floats, Floats]:
-            centred, _ = pairs(rows)
+        def triplets(part: Codes) -> tuple[Floats, Floats]:
+            centred = indicators(part) - (means.mean if pivot is None else pivot)
             return centred[:, heads[0]] * centred[:, heads[1]], centred
 
-        found["pairs"].append(_moments(rows, row_weights, pairs))
-        found["triplets"].append(_moments(rows, row_weights, triplets))
-        found["activity"].append(_moments(rows, row_weights, activity))
-    if not len(columns):
-        raise ValueError("there is nothing to check: every variable has one level")
+        statistics = {"pairs": pairs, "triplets": triplets, "activity": activity}
+        return {"means": means} | {k: _moments(rows, weights, f) for k, f in statistics.items()}
+
+    activity = _activity(data, samples, n_levels)
+    in_samples = moments_of(samples, np.ones(len(samples)), None)
+    # Triplets are taken about one point, or the noise of the two means would count as a fault.
+    shares = np.ones(len(data)) if weights is None else weights / weights.max()
+    in_data = moments_of(data, shares, in_samples["means"].mean)
+    n_directions = _n_directions(in_samples["pairs"].mean)
 
     first, second = columns[heads][:, :, np.newaxis]
     wanted: dict[str, Any] = {
@@ -102,12 +101,13 @@ def compare_moments(
         "activity": True,
     }
     summaries, moments = {}, {}
-    for name, (of_data, of_samples) in found.items():
+    for name, of_data in in_data.items():
+        of_samples = in_samples[name]
         kept = wanted[name] & (of_data.n_rows > 0)
         if kept.any():
             moments[name] = of_data.mean[kept], of_samples.mean[kept]
             # The bins of one distribution rise and fall together; other statistics less so.
-            n_free = 1 if name == "activity" else min(len(set(columns)), kept.sum())
+            n_free = 1 if name == "activity" else min(n_directions, kept.sum())
             summaries[name] = _summary(*moments[name], _noise(of_data, of_samples)[kept], n_free)
     if not summaries:
         raise ValueError("there is nothing to check: every cell is missing")
@@ -171,6 +171,14 @@ def _moments(
     return _Moments(mean, variance, total**2 / (total_of_squares + tiny))
 
 
+def _n_directions(covariance: Floats) -> float:
+    """How many independent variables these are worth: those that move together err together."""
+    varying = covariance.diagonal() > 0
+    spread = np.sqrt(covariance.diagonal()[varying])
+    correlation = covariance[np.ix_(varying, varying)] / np.outer(spread, spread)
+    return float(len(spread) ** 2 / (correlation**2).sum()) if len(spread) else 1.0
+
+
 def _noise(data: _Moments, samples: _Moments) -> Floats:
     """The standard error of each difference, were both sides drawn from one distribution."""
     n_data, n_samples = np.maximum(data.n_rows, 1), np.maximum(samples.n_rows, 1)
@@ -179,7 +187,7 @@ def _noise(data: _Moments, samples: _Moments) -> Floats:
     return np.asarray(np.sqrt(pooled * (1 / n_data + 1 / n_samples) + 1 / n_data**2))
 
 
-def _summary(data: Floats, samples: Floats, noise: Floats, n_free: int) -> dict[str, Any]:
+def _summary(data: Floats, samples: Floats, noise: Floats, n_free: float) -> dict[str, Any]:
     excess = math.sqrt(np.mean(((data - samples) / noise) ** 2))
     varies = data.std() > 0 and samples.std() > 0
     return {
@@ -187,7 +195,7 @@ def _summary(data: Floats, samples: Floats, noise: Floats, n_free: int) -> dict[
         "correlation": np.corrcoef(data, samples)[0, 1] if varies else np.nan,
         "error": math.sqrt(np.mean((data - samples) ** 2)),
         "excess": excess,
-        "agrees": excess < 1.3 + 2 / math.sqrt(n_free),
+        "agrees": excess < 1.2 + 2.3 / math.sqrt(n_free),
     }
 
 

@@ -199,7 +199,7 @@ class DensityEstimator(Estimator):
         fill = self.distribution_.mode if decode == "joint" else self._likeliest_levels
         for start in range(0, len(incomplete), step):
             chosen = incomplete[start : start + step]
-            filled[chosen] = fill(rows[chosen], seed + start)
+            filled[chosen] = fill(rows[chosen], seed ^ start)
         return self._labelled(filled, X)
 
     def check(

@@ -15,7 +15,7 @@ from gibbsfit._arguments import listing
 Table: TypeAlias = Any
 
 # Working in blocks of this many cells keeps temporaries small and in cache.
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 16
 
 
 def as_table(data: Any) -> Table:

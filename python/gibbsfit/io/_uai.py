@@ -9,7 +9,8 @@ from gibbsfit._arguments import whole_number
 from gibbsfit._density import DensityEstimator
 from gibbsfit._factors import log_tables
 from gibbsfit._mrf import MRF
-from gibbsfit.io._files import FilePath, naming, read_lines, write_bytes
+from gibbsfit._types import FilePath
+from gibbsfit.io._files import naming, read_lines, write_bytes
 
 
 def read_uai(path: FilePath, evidence: FilePath | Mapping[int, int] | None = None) -> MRF:
