@@ -4,7 +4,8 @@ import csv
 import io
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,7 @@ class TableFile:
                 notes = self._interpret(self._source, header, missing, decimal)
         n_rows, n_columns = self.table.shape
         notes[0] = f"{n_rows:,} rows, {n_columns:,} columns; {notes[0]}"
-        self.table.attrs["notes"] = [*notes, *_describe_levels(self.table)]
+        self.table.attrs["notes"] = [*notes, *_describe_values(self.table)]
 
     def _interpret(
         self,
@@ -214,20 +215,22 @@ def _array_table(array: NDArray[Any]) -> pd.DataFrame:
     return table
 
 
-def _describe_levels(table: pd.DataFrame) -> Iterator[str]:
-    """One line for each set of levels, with the columns that have it."""
+def _describe_values(table: pd.DataFrame) -> Iterator[str]:
     if table.shape[1] > 100 and all(dtype.kind in "iuf" for dtype in table.dtypes):
         yield f"values: numbers from {table.min().min():g} to {table.max().max():g}"
         return
-    groups: defaultdict[str, list[str]] = defaultdict(list)
-    for name in table:
-        levels = table[name].dropna().drop_duplicates().sort_values()
-        shown = " | ".join(short_name(level, 24) for level in levels.iloc[:12])
-        groups[shown if len(levels) <= 12 else f"{len(levels):,} different values"].append(
-            str(name)
-        )
+    levels = {name: cells.dropna().drop_duplicates().sort_values() for name, cells in table.items()}
+    yield from describe_levels(levels)
+
+
+def describe_levels(levels: Mapping[Any, Collection[Any]]) -> Iterator[str]:
+    """One line for each set of levels, with the columns that have it."""
+    groups: defaultdict[str, list[Any]] = defaultdict(list)
+    for name, own in levels.items():
+        shown = " | ".join(short_name(level, 24) for level in islice(own, 12))
+        groups[shown if len(own) <= 12 else f"{len(own):,} different values"].append(name)
     for levels_text, names in list(groups.items())[:12]:
-        where = short_name(names[0]) + (f" and {len(names) - 1} more" * (len(names) > 1))
+        where = repr(short_name(names[0])) + (f" and {len(names) - 1} more" * (len(names) > 1))
         yield f"levels of {where}: {levels_text or 'none'}"
     if len(groups) > 12:
         yield f"and {sum(map(len, list(groups.values())[12:]))} columns with other levels"

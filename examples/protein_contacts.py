@@ -1,0 +1,73 @@
+"""Contacts and pair correlations of the Kunitz domain PF00014, and the effective size of DHFR.
+
+    python examples/protein_contacts.py DIR
+
+DIR holds PF00014_mgap6.fasta.gz and PF00014_struct.dat (from github.com/pagnani/ArDCAData) and
+DHFR.a2m.gz (from github.com/debbiemarkslab/plmc), itself or in a folder `protein`.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import gibbsfit as gf
+import numpy as np
+
+CONTACT_ANGSTROMS = 8
+
+
+def known_contacts(path: Path, n_sites: int) -> np.ndarray:
+    """The file's columns are two sites counted from 1, a figure not used here, and the distance."""
+    i, j, _, distance = np.loadtxt(path).T
+    close = np.zeros((n_sites, n_sites), dtype=bool)
+    close[i.astype(int) - 1, j.astype(int) - 1] = distance < CONTACT_ANGSTROMS
+    return close | close.T
+
+
+def report_precision(model: gf.Potts, truth: np.ndarray) -> None:
+    pairs = model.top_contacts(min_separation=5)
+    hits = truth[pairs["i"] - 1, pairs["j"] - 1]
+    for top in (len(truth), 2 * len(truth)):
+        print(f"  precision in the top {top}: {hits[:top].mean():.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--pl-time", type=float, default=25, help="seconds of pseudo-likelihood")
+    parser.add_argument("--psmc-time", type=float, default=150, help="seconds of PSMC")
+    parser.add_argument("--samples", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--plot", type=Path, help="a folder for the contact map and the moments")
+    args = parser.parse_args()
+    folder = args.folder / "protein" if (args.folder / "protein").is_dir() else args.folder
+
+    dhfr = gf.io.read_alignment(folder / "DHFR.a2m.gz", focus="DYR_ECOLI", unknown="drop")
+    print(f"DHFR: {len(dhfr)} rows, {dhfr.shape[1]} columns, {dhfr.n_effective:.1f} effective")
+
+    start = time.perf_counter()
+    family = gf.io.read_alignment(folder / "PF00014_mgap6.fasta.gz")
+    truth = known_contacts(folder / "PF00014_struct.dat", family.shape[1])
+    quick = gf.Potts(learner="pl", max_time=args.pl_time, monitor=False, random_state=args.seed)
+    quick.fit(family)
+    seconds = time.perf_counter() - start
+    print(f"PF00014 by pseudo-likelihood: {quick.n_iter_} updates, {seconds:.1f} s with reading")
+    report_precision(quick, truth)
+
+    start = time.perf_counter()
+    model = gf.Potts(max_time=args.psmc_time, random_state=args.seed).fit(family)
+    print(f"PF00014 by PSMC: {model.n_iter_} updates, {time.perf_counter() - start:.1f} s")
+    report_precision(model, truth)
+    start = time.perf_counter()
+    report = model.check(family, n_samples=args.samples)
+    print(
+        f"  Pearson of connected correlations, weighted data against {args.samples} fresh samples: "
+        f"{report.table['correlation']['pairs']:.3f} ({time.perf_counter() - start:.1f} s more)"
+    )
+    if args.plot:
+        gf.plot.contacts(quick, truth).savefig(args.plot / "contacts.png", dpi=130)
+        gf.plot.moments(report).savefig(args.plot / "moments.png", dpi=130)
+
+
+if __name__ == "__main__":
+    main()
