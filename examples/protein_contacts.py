@@ -10,8 +10,9 @@ import argparse
 import time
 from pathlib import Path
 
-import gibbsfit as gf
 import numpy as np
+
+import gibbsfit as gf
 
 CONTACT_ANGSTROMS = 8
 

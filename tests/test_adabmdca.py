@@ -1,9 +1,10 @@
 """adabmDCA's parameter file, both ways."""
 
-import gibbsfit as gf
 import numpy as np
 import pytest
 from oracle import example
+
+import gibbsfit as gf
 
 
 def test_a_written_file_means_what_the_format_says(tmp_path):

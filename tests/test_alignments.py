@@ -4,6 +4,7 @@ import gzip
 
 import numpy as np
 import pytest
+
 from gibbsfit.io import Alignment, read_alignment, write_fasta
 
 SEQUENCES = ["MK-LW", "MRELW", "-KEL-"]

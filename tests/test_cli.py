@@ -6,11 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gibbsfit as gf
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+
+import gibbsfit as gf
 from gibbsfit.cli import main
 
 QUICK = "--max-iter 60 --seed 0"

@@ -1,9 +1,10 @@
 """Comparing learners at an equal budget."""
 
-import gibbsfit as gf
 import numpy as np
 import pytest
 from oracle import example
+
+import gibbsfit as gf
 
 
 class Idle:

@@ -1,12 +1,13 @@
 """Edges with their errors, EBIC, codings and exports."""
 
 import dimod
-import gibbsfit as gf
 import numpy as np
 import pandas as pd
 import pytest
 from oracle import EDGES, example, ising_oracle, table_oracle, with_gaps
 from scipy.stats import binom
+
+import gibbsfit as gf
 
 EXACT = {"learner": "exact", "l2": 0, "monitor": False, "random_state": 0, "n_threads": 1}
 

@@ -2,11 +2,12 @@
 
 import sys
 
-import gibbsfit as gf
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from oracle import example
+
+import gibbsfit as gf
 
 plt.switch_backend("agg")
 

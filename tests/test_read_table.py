@@ -10,9 +10,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from gibbsfit.io import _files, _grid, read_table
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+from gibbsfit.io import _files, _grid, read_table
 
 NAMES = ["city", "pain", "smoker", "score"]
 _rng = np.random.default_rng(0)

@@ -4,10 +4,11 @@ import re
 import shlex
 from pathlib import Path
 
-import gibbsfit as gf
 import matplotlib.pyplot as plt
 import pytest
 from click.testing import CliRunner
+
+import gibbsfit as gf
 from gibbsfit.cli import main
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -7,6 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+
 from gibbsfit.io import read_table, write_table
 from gibbsfit.io._table import TableFile
 

@@ -1,11 +1,12 @@
 """Maximum-likelihood learning of discrete undirected graphical models."""
 
-from gibbsfit import graphs, io, learners, optimizers, particles
+from gibbsfit import graphs, io, learners, optimizers, particles, plot
 from gibbsfit._bipartite import BipartiteMRF
 from gibbsfit._check import CheckReport
 from gibbsfit._compare import compare
 from gibbsfit._crf import CRF
 from gibbsfit._density import DensityEstimator
+from gibbsfit._ebic import ebic_path
 from gibbsfit._estimate import Estimate, ReliabilityWarning
 from gibbsfit._estimator import Estimator
 from gibbsfit._ising import Ising
@@ -31,6 +32,7 @@ __all__ = [
     "ReliabilityWarning",
     "__version__",
     "compare",
+    "ebic_path",
     "graphs",
     "io",
     "learners",
@@ -38,4 +40,5 @@ __all__ = [
     "optimizers",
     "particles",
     "penalty_path",
+    "plot",
 ]

@@ -6,16 +6,18 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from gibbsfit._arguments import finite_array
+from gibbsfit._arguments import choice, finite_array
 from gibbsfit._binary import BinaryEstimator
 from gibbsfit._edges import edges_of
+from gibbsfit._extras import require
+from gibbsfit._networks import Network
 from gibbsfit._state import State
 from gibbsfit._table import is_sparse
 from gibbsfit._types import Floats
 
 
 @dataclass(eq=False, repr=False)
-class Ising(BinaryEstimator):
+class Ising(BinaryEstimator, Network):
     """Binary variables in pairs: p(s) ∝ exp(h·s + Σ_{i<j} J_ij s_i s_j), with s = ±1.
 
     The data may be 0/1, ±1, booleans or any two levels; the one that sorts first is -1.
@@ -61,6 +63,29 @@ class Ising(BinaryEstimator):
     @property
     def couplings_(self) -> Any:
         return self._state.cached("couplings", self._coupling_matrix)
+
+    def coded_parameters(self, coding: str = "spin") -> tuple[Floats, Any]:
+        """The fields and couplings of the same distribution on ±1 ("spin") or 0/1 ("binary").
+
+        In either coding p(x) ∝ exp(fields·x + Σ_{i<j} couplings_ij x_i x_j).
+        """
+        if choice("coding", coding, ("spin", "binary")) == "spin":
+            return self.fields_.copy(), self.couplings_.copy()
+        return 2 * (self.fields_ - self.couplings_.sum(axis=1)), 4 * self.couplings_
+
+    def to_dimod(self, coding: str = "spin") -> Any:
+        """A `dimod.BinaryQuadraticModel` whose energy is minus the exponent: p ∝ exp(-energy).
+
+        The energies are the same in both codings, "spin" and "binary".
+        """
+        vartype = choice("coding", coding, ("spin", "binary")).upper()
+        n, dimod = self.n_features_in_, require("dimod", "networks")
+        couplings = self.parameters_[n:]
+        edges = tuple(values[couplings != 0] for values in (*self._edge_ends(), -couplings))
+        spins = dimod.BinaryQuadraticModel.from_numpy_vectors(
+            -self.fields_, edges, 0.0, "SPIN", variable_order=self._encoding.variables
+        )
+        return spins.change_vartype(vartype)
 
     def _structure(self, state: State) -> dict[str, Any]:
         edges = None if self.graph is None else edges_of(self.graph, state.encoding)

@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gibbsfit._density import DensityEstimator
 from gibbsfit._edges import scope_of
 from gibbsfit._encoding import Encoding
 from gibbsfit._factors import Scope, log_tables, mrf_structure, table_places
 from gibbsfit._levels import declared_levels
+from gibbsfit._networks import Network
 from gibbsfit._state import State
 from gibbsfit._table import as_table, plain
 from gibbsfit._types import Floats
 
 
 @dataclass(eq=False, repr=False)
-class MRF(DensityEstimator):
+class MRF(Network):
     """Categorical variables with tables of log-potentials: p(x) ∝ exp(Σ_f table_f[x_f]).
 
     Every variable has a table of its own, and so has every edge and factor.

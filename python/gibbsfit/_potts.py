@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from gibbsfit import _native
 from gibbsfit._arguments import finite_array, listing, whole_number
@@ -133,6 +134,21 @@ class Potts(DensityEstimator):
             norms -= np.outer(norms.sum(axis=0), norms.sum(axis=0)) / norms.sum()
         np.fill_diagonal(norms, 0)
         return norms
+
+    def top_contacts(self, top: int | None = None, *, min_separation: int = 5) -> pd.DataFrame:
+        """The `top` pairs of `contacts`, or all, best first: sites `i` < `j` and their `score`.
+
+        Sites are numbered as in `positions_`. Pairs fewer than `min_separation` apart are left
+        out, since neighbours along the chain touch anyway.
+        """
+        first, second = np.triu_indices(self.n_features_in_, 1)
+        sites, scores = self.positions_, self.contacts()[first, second]
+        pairs = pd.DataFrame({"i": sites[first], "j": sites[second], "score": scores})
+        apart = (pairs["j"] - pairs["i"]).abs() >= whole_number("min_separation", min_separation, 1)
+        ranked = pairs[apart].sort_values(
+            "score", ascending=False, kind="stable", ignore_index=True
+        )
+        return ranked if top is None else ranked.head(whole_number("top", top, 1))
 
     def score_mutations(self, mutations: Iterable[str], sequence: str | None = None) -> Floats:
         """log p(mutant) - log p(sequence) for each mutant: below 0 for a harmful one.
