@@ -33,6 +33,8 @@ pub mod optimize;
 mod parallel;
 pub mod particles;
 mod sequences;
+#[cfg(test)]
+mod tests;
 pub mod train;
 
 use std::sync::Arc;

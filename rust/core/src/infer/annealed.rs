@@ -8,10 +8,11 @@
 use super::{Effort, Estimate, Inference, Method};
 use crate::model::{Distribution, Independent, MISSING, log_sum_exp, put_observed};
 use crate::particles::anneal::{Annealing, refine};
+use crate::particles::weights::differences;
 use crate::particles::{Bridge, Population, ess, systematic_indices};
 use crate::{Key, Result};
 
-const DEFAULT_PRECISION: f64 = 0.05;
+const DEFAULT_PRECISION: f64 = 0.1;
 const MOST_STEPS: f64 = 1e6;
 /// Below this ESS a pass is lengthened, and below half of it the standard error is not believed.
 const GOOD_ESS: f64 = 0.3;
@@ -37,14 +38,10 @@ fn forward(annealing: &Annealing<'_>, ladder: &[f64], n: usize, key: Key) -> Res
     let mut population = annealing.start(n, key)?;
     let shift = annealing.base_log_partition() + annealing.along(&mut population, ladder, 0.0)?;
     let mut log_weights: Vec<f64> = population.log_weights.iter().map(|own| own + shift).collect();
-    if distribution.layout().has_zeros {
-        let exact = distribution.log_potentials(population.states())?;
-        log_weights
-            .iter_mut()
-            .zip(exact)
-            .filter(|it| it.1.is_infinite())
-            .for_each(|(own, zero)| *own = zero);
-    }
+    // From the kernel's rounded model, whose zeros are only very small, to the true one.
+    let rounded = population.states.terms.log_potentials(distribution.layout());
+    let corrections = differences(distribution.log_potentials(population.states())?, &rounded);
+    log_weights.iter_mut().zip(corrections).for_each(|(own, correction)| *own += correction);
     let value = log_sum_exp(&log_weights) - (n as f64).ln();
     let ess = if value.is_finite() { ess(&log_weights)? } else { 0.0 };
     // The floor stands for the kernels' single precision.

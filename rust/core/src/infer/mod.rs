@@ -104,6 +104,6 @@ pub(crate) struct Effort {
 
 impl Effort {
     pub(crate) const ONCE: Self =
-        Self { exact: 1.2e10, anneal: 8e10, least: 1e8, n_particles: 256 };
+        Self { exact: 1.2e10, anneal: 8e10, least: 3e7, n_particles: 256 };
     pub(crate) const EACH_ROW: Self = Self { exact: 5e7, anneal: 5e8, least: 1e6, n_particles: 64 };
 }

@@ -90,8 +90,9 @@ impl Distribution {
         inference: &Inference,
         key: Key,
     ) -> Result<Sample> {
-        let effort = Effort { anneal: Effort::ONCE.anneal / 3.0, n_particles: 128, ..Effort::ONCE };
-        let relaxed = Inference { precision: None, ..inference.clone() };
+        let effort = Effort { anneal: Effort::ONCE.anneal / 8.0, n_particles: 64, ..Effort::ONCE };
+        // Only the ESS matters here, not the error of log Z.
+        let relaxed = Inference { precision: Some(1.0), ..inference.clone() };
         let calibration = annealed::calibrate(self, given, effort, &relaxed, key.named("ladder"))?;
         let annealing = Annealing::new(self, &calibration.base, given, &inference.cancel);
         let n_particles = n.max(effort.n_particles);

@@ -1,37 +1,30 @@
 //! Binary states packed 64 to a word.
 
-/// Packs bytes by their lowest bit after a right shift: 0 reads levels, 7 finds the gaps.
+use super::Isa;
+
+/// Sets a bit for each byte that equals `wanted`.
 #[inline(always)]
-pub(crate) fn pack(bytes: &[u8], shift: u32, words: &mut [u64]) {
-    let gather = |eight: [u8; 8]| {
-        let lowest = (u64::from_le_bytes(eight) >> shift) & 0x0101_0101_0101_0101;
-        lowest.wrapping_mul(0x0102_0408_1020_4080) >> 56
-    };
-    for (word, chunk) in words.iter_mut().zip(bytes.chunks(64)) {
-        let (eights, rest) = chunk.as_chunks::<8>();
-        let mut bits = 0;
-        for (index, &eight) in eights.iter().enumerate() {
-            bits |= gather(eight) << (8 * index);
-        }
-        for (index, &byte) in rest.iter().enumerate() {
-            bits |= u64::from(byte >> shift & 1) << (8 * eights.len() + index);
-        }
-        *word = bits;
+pub(crate) fn pack(isa: Isa, bytes: &[u8], wanted: u8, words: &mut [u64]) {
+    let (whole, rest) = bytes.as_chunks::<64>();
+    for (word, bytes) in words.iter_mut().zip(whole) {
+        *word = isa.equal_bits(bytes, wanted);
+    }
+    if !rest.is_empty() {
+        words[whole.len()] = match bytes.last_chunk::<64>() {
+            Some(last) => isa.equal_bits(last, wanted) >> (64 - rest.len()),
+            None => rest.iter().rev().fold(0, |word, &byte| word << 1 | u64::from(byte == wanted)),
+        };
     }
 }
 
 #[inline(always)]
-pub(crate) fn unpack(words: &[u64], bytes: &mut [u8]) {
-    for (&word, chunk) in words.iter().zip(bytes.chunks_mut(64)) {
-        let (eights, rest) = chunk.as_chunks_mut::<8>();
-        for (index, eight) in eights.iter_mut().enumerate() {
-            let copies = (word >> (8 * index) & 0xff).wrapping_mul(0x0101_0101_0101_0101);
-            let marked = (copies & 0x8040_2010_0804_0201) + 0x7f7f_7f7f_7f7f_7f7f;
-            *eight = (marked >> 7 & 0x0101_0101_0101_0101).to_le_bytes();
-        }
-        for (index, byte) in rest.iter_mut().enumerate() {
-            *byte = (word >> (8 * eights.len() + index) & 1) as u8;
-        }
+pub(crate) fn unpack(isa: Isa, words: &[u64], bytes: &mut [u8]) {
+    let (whole, rest) = bytes.as_chunks_mut::<64>();
+    for (bytes, &word) in whole.iter_mut().zip(words) {
+        *bytes = isa.bytes_of(word);
+    }
+    if !rest.is_empty() {
+        rest.copy_from_slice(&isa.bytes_of(words[whole.len()])[..rest.len()]);
     }
 }
 
@@ -72,6 +65,7 @@ pub(crate) fn majority(rows: &[u64], out: &mut [u64]) {
 mod tests {
     use super::*;
     use crate::Key;
+    use crate::kernel::vectorised;
 
     #[test]
     fn packing_round_trips_at_every_length() {
@@ -79,9 +73,9 @@ mod tests {
         for length in 0..140_usize {
             let bytes: Vec<u8> = (0..length).map(|_| random.below(2) as u8).collect();
             let (mut words, mut back) = (vec![0; length.div_ceil(64)], vec![9; length]);
-            pack(&bytes, 0, &mut words);
+            vectorised!(|isa| pack(isa, &bytes, 1, &mut words));
             assert!((0..length).all(|i| words[i / 64] >> (i % 64) & 1 == u64::from(bytes[i])));
-            unpack(&words, &mut back);
+            vectorised!(|isa| unpack(isa, &words, &mut back));
             assert_eq!(back, bytes);
         }
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub const LANES: usize = 32;
 
 /// Adding this rounds a small float to an integer, which is left in the low bits.
-const ROUNDER: f32 = 12_582_912.0;
+pub(super) const ROUNDER: f32 = 12_582_912.0;
 
 /// An aligned group of floats that the compiler keeps in vector registers.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
@@ -34,13 +34,15 @@ impl Lanes {
         out
     }
 
-    /// Up to 32 level codes, padded with zeros.
+    /// The first 32 level codes, padded with zeros if there are fewer.
     #[inline(always)]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
-        match <&[u8; LANES]>::try_from(bytes) {
-            Ok(full) => Self::from_fn(|l| f32::from(full[l])),
-            Err(_) => Self::from_fn(|l| bytes.get(l).map_or(0.0, |&byte| f32::from(byte))),
-        }
+        let mut padded = [0; LANES];
+        let full = bytes.first_chunk().unwrap_or_else(|| {
+            padded[..bytes.len()].copy_from_slice(bytes);
+            &padded
+        });
+        Self::from_fn(|l| f32::from(full[l]))
     }
 
     /// One in the first `count` lanes and zero in the rest.
@@ -59,6 +61,11 @@ impl Lanes {
         Self::from_fn(|l| if self.0[l] < other.0[l] { self.0[l] } else { other.0[l] })
     }
 
+    #[inline(always)]
+    pub(crate) fn abs(self) -> Self {
+        Self::from_fn(|l| self.0[l].abs())
+    }
+
     /// One where `self < other`, else zero.
     #[inline(always)]
     pub(crate) fn below(self, other: Self) -> Self {
@@ -70,16 +77,6 @@ impl Lanes {
     pub(crate) fn is(self, level: usize) -> Self {
         let level = level as i32 as f32;
         Self::from_fn(|l| if self.0[l] == level { 1.0 } else { 0.0 })
-    }
-
-    /// A bit for each lane in which `self < other`.
-    #[inline(always)]
-    pub(crate) fn below_bits(self, other: Self) -> u32 {
-        let mut bits = 0;
-        for lane in 0..LANES {
-            bits |= u32::from(self.0[lane] < other.0[lane]) << lane;
-        }
-        bits
     }
 
     /// The small whole number in a lane. Unlike `as`, this compiles to vector instructions.

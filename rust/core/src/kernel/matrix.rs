@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LANES, Lanes};
+use super::{LANES, Lanes, vectorised};
 
 /// Rows of floats, each padded to a multiple of [`LANES`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +34,16 @@ impl Matrix {
     #[inline(always)]
     pub(crate) fn row_mut(&mut self, row: usize) -> &mut [Lanes] {
         &mut self.lanes[row * self.stride..][..self.stride]
+    }
+
+    pub(crate) fn largest_magnitude(&self) -> f32 {
+        vectorised!(|_| {
+            let mut top = Lanes::ZERO;
+            for &lanes in &self.lanes {
+                top = top.max(lanes.abs());
+            }
+            top.largest()
+        })
     }
 
     /// One row, padding included.

@@ -1,148 +1,244 @@
 //! Products of a dense matrix with sparse 0/±1 vectors: adding up the rows that changed.
 
+use bytemuck::{cast, cast_ref};
+
+use super::changes::{Change, Changes};
+use super::lanes::ROUNDER;
 use super::{Isa, LANES, Lanes, vectorised};
+use crate::parallel;
 
-/// A row to add (sign 1) or take away (sign −1).
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Change {
-    pub(crate) row: u32,
-    pub(crate) sign: f32,
-}
-
-/// One list of changes for each of several sums.
-#[derive(Default)]
-pub(crate) struct Changes {
-    entries: Vec<Change>,
-    ends: Vec<usize>,
-}
-
-impl Changes {
-    pub(crate) fn clear(&mut self) {
-        self.entries.clear();
-        self.ends.clear();
-    }
-
-    /// Adds a list of the bits that differ between `old` and `new`.
-    #[inline(always)]
-    pub(crate) fn push_difference(&mut self, old: &[u64], new: &[u64]) {
-        for (word, (&old, &new)) in old.iter().zip(new).enumerate() {
-            let mut differing = old ^ new;
-            let filled = self.entries.len();
-            self.entries.resize(filled + differing.count_ones() as usize, Change::default());
-            for entry in &mut self.entries[filled..] {
-                let bit = differing.trailing_zeros();
-                let negative = (old.wrapping_shr(bit) as u32) << 31;
-                let sign = f32::from_bits(1f32.to_bits() | negative);
-                *entry = Change { row: 64 * word as u32 + bit, sign };
-                differing &= differing.wrapping_sub(1);
-            }
-        }
-        self.ends.push(self.entries.len());
-    }
-
-    /// Adds a list of rows that are switched on.
-    pub(crate) fn push_rows(&mut self, rows: impl Iterator<Item = usize>) {
-        self.entries.extend(rows.map(|row| Change { row: row as u32, sign: 1.0 }));
-        self.ends.push(self.entries.len());
-    }
-
-    #[inline(always)]
-    pub(crate) fn list(&self, index: usize) -> &[Change] {
-        let start = if index == 0 { 0 } else { self.ends[index - 1] };
-        &self.entries[start..self.ends[index]]
-    }
-}
+/// Two 16-bit integers in each lane: column l, offset to be unsigned, in the low half, and
+/// column 32 + l in the high half. Summed in 32 bits, this many cannot overflow.
+type Pairs = [i32; LANES];
+const MOST_ROUNDED_ROWS: usize = (1 << 16) - 1;
+const OFFSET: i32 = 1 << 15;
+const ZERO_PAIRS: Pairs = [OFFSET; LANES];
 
 /// A matrix cut into tiles of 64 columns, so that one tile stays in cache while many sums use it.
-/// The last tile may be half as wide.
 pub(crate) struct Tiles {
-    lanes: Vec<Lanes>,
+    /// For each row, a tile has two [`Lanes`] of floats (the last tile perhaps one), or one of
+    /// [`Pairs`].
+    tiles: Vec<Vec<Lanes>>,
     n_rows: usize,
+    /// Lanes in a row of the sums.
     stride: usize,
+    /// The unit of the integers, if the entries are rounded.
+    step: Option<f32>,
+}
+
+#[inline(always)]
+fn pairs(low: impl Fn(usize) -> i32, high: impl Fn(usize) -> i32) -> Lanes {
+    let mut out = ZERO_PAIRS;
+    for (l, pair) in out.iter_mut().enumerate() {
+        *pair = low(l) & 0xffff | high(l) << 16;
+    }
+    cast(out)
+}
+
+#[inline(always)]
+fn column(square: &[Lanes; LANES], column: usize) -> Lanes {
+    Lanes::from_fn(|l| square[l].0[column % LANES])
 }
 
 impl Tiles {
-    /// `fill(row, column)` gives the 32 entries of a row from that column on.
+    /// `fill(row, column)` gives the 32 entries of a row from that column on. They are rounded to
+    /// the first of `steps` with which all fit in 16 bits, and kept as floats if there is none.
     pub(crate) fn new(
         n_rows: usize,
         n_columns: usize,
-        fill: impl Fn(usize, usize) -> Lanes,
+        steps: &[f32],
+        fill: impl Fn(usize, usize) -> Lanes + Sync,
     ) -> Self {
-        let stride = n_columns.div_ceil(LANES);
-        let mut lanes = Vec::with_capacity(n_rows * stride);
-        vectorised!(|_| {
-            for first in (0..stride).step_by(2) {
+        let (stride, work) = (n_columns.div_ceil(LANES), (n_rows * n_columns) as f64);
+        let may_round = n_rows.max(n_columns) <= MOST_ROUNDED_ROWS;
+        for &step in steps.iter().filter(|_| may_round) {
+            let tiles = parallel::map((0..stride).step_by(2), work, |first| {
+                let (mut tile, mut top) = (Vec::with_capacity(n_rows), Lanes::ZERO);
+                vectorised!(|_| {
+                    for row in 0..n_rows {
+                        let low = fill(row, first * LANES) * (1.0 / step);
+                        let high = if first + 1 < stride {
+                            fill(row, (first + 1) * LANES) * (1.0 / step)
+                        } else {
+                            Lanes::ZERO
+                        };
+                        top = top.max(low.abs().max(high.abs()));
+                        let (low, high): (Pairs, Pairs) =
+                            (cast(low + Lanes::splat(ROUNDER)), cast(high + Lanes::splat(ROUNDER)));
+                        tile.push(pairs(|l| low[l] ^ OFFSET, |l| high[l]));
+                    }
+                });
+                (top.largest() <= f32::from(i16::MAX)).then_some(tile)
+            });
+            if let Some(tiles) = tiles.into_iter().collect() {
+                return Self { tiles, n_rows, stride, step: Some(step) };
+            }
+        }
+        let tiles = parallel::map((0..stride).step_by(2), work, |first| {
+            let chunks = first..stride.min(first + 2);
+            let mut tile = Vec::with_capacity(n_rows * chunks.len());
+            vectorised!(|_| {
                 for row in 0..n_rows {
-                    for chunk in first..stride.min(first + 2) {
-                        lanes.push(fill(row, chunk * LANES));
+                    for chunk in chunks.clone() {
+                        tile.push(fill(row, chunk * LANES));
                     }
                 }
-            }
+            });
+            tile
         });
-        Self { lanes, n_rows, stride }
+        Self { tiles, n_rows, stride, step: None }
     }
 
     /// The transpose, of which only the first `n_rows` rows are kept.
     pub(crate) fn transposed(&self, n_rows: usize) -> Self {
         let stride = self.n_rows.div_ceil(LANES);
-        let mut out = Self { lanes: vec![Lanes::ZERO; n_rows * stride], n_rows, stride };
-        vectorised!(|_| {
-            let mut square = [Lanes::ZERO; LANES];
-            for out_chunk in 0..stride {
+        let tiles = parallel::map((0..stride).step_by(2), (n_rows * self.n_rows) as f64, |first| {
+            let width = if self.step.is_some() { 1 } else { (stride - first).min(2) };
+            let mut out = Vec::with_capacity(64 * self.tiles.len() * width);
+            vectorised!(|_| {
                 for chunk in 0..self.stride {
-                    for (offset, lanes) in square.iter_mut().enumerate() {
-                        let row = out_chunk * LANES + offset;
-                        let inside = row < self.n_rows;
-                        *lanes = if inside { self.lanes[self.at(row, chunk)] } else { Lanes::ZERO };
+                    let mut squares = [[Lanes::ZERO; LANES]; 2];
+                    for (half, square) in squares[..width].iter_mut().enumerate() {
+                        self.load_square((first + half) * LANES, chunk, square);
                     }
-                    for column in 0..LANES.min(n_rows - chunk * LANES) {
-                        let at = out.at(chunk * LANES + column, out_chunk);
-                        out.lanes[at] = Lanes::from_fn(|l| square[l].0[column % LANES]);
+                    for index in 0..LANES.min(n_rows - chunk * LANES) {
+                        for square in &squares[..width] {
+                            out.push(column(square, index));
+                        }
                     }
                 }
-            }
+            });
+            out
         });
-        out
+        Self { tiles, n_rows, stride, step: self.step }
     }
 
+    /// 32 columns of the rows from `first` on: 32 rows of floats, or 64 of integers as pairs.
     #[inline(always)]
-    fn at(&self, row: usize, chunk: usize) -> usize {
-        let first = chunk & !1;
-        first * self.n_rows + row * (self.stride - first).min(2) + chunk % 2
+    fn load_square(&self, first: usize, chunk: usize, square: &mut [Lanes; LANES]) {
+        let tile = &self.tiles[chunk / 2];
+        let width = (self.stride - (chunk & !1)).min(2);
+        for (row, out) in (first..).zip(square) {
+            if self.step.is_none() {
+                *out = tile.get(row * width + chunk % 2).copied().unwrap_or(Lanes::ZERO);
+                continue;
+            }
+            let low: &Pairs = tile.get(row).map_or(&ZERO_PAIRS, cast_ref);
+            let high: &Pairs = tile.get(row + LANES).map_or(&ZERO_PAIRS, cast_ref);
+            *out = match chunk % 2 {
+                0 => pairs(|l| low[l], |l| high[l] ^ OFFSET),
+                _ => pairs(|l| low[l] >> 16 ^ OFFSET, |l| high[l] >> 16),
+            };
+        }
     }
 
     /// Applies each list of changes to its own row of `sums`.
     pub(crate) fn apply(&self, changes: &Changes, sums: &mut [Lanes]) {
         vectorised!(|isa| {
-            for first in (0..self.stride).step_by(2) {
-                if first + 1 < self.stride {
-                    self.apply_tile::<2>(isa, first, changes, sums);
-                } else {
-                    self.apply_tile::<1>(isa, first, changes, sums);
+            for (tile, first) in self.tiles.iter().zip((0..).step_by(2)) {
+                for (index, row) in sums.chunks_exact_mut(self.stride).enumerate() {
+                    let (list, sums) =
+                        (changes.list(index), &mut row[first..self.stride.min(first + 2)]);
+                    match (self.step, sums.len()) {
+                        (Some(step), _) => add_integers(tile, step, list, sums),
+                        (None, 1) => add_floats::<1>(isa, tile, list, sums),
+                        (None, _) => add_floats::<2>(isa, tile, list, sums),
+                    }
                 }
             }
         });
     }
+}
 
-    #[inline(always)]
-    fn apply_tile<const N: usize>(
-        &self,
-        isa: Isa,
-        first: usize,
-        changes: &Changes,
-        sums: &mut [Lanes],
-    ) {
-        let tile = self.lanes[first * self.n_rows..][..N * self.n_rows].as_chunks::<N>().0;
-        for (index, row) in sums.chunks_exact_mut(self.stride).enumerate() {
-            let row = &mut row[first..first + N];
-            let mut sum: [Lanes; N] = std::array::from_fn(|n| row[n]);
-            for change in changes.list(index) {
-                let (entries, sign) = (&tile[change.row as usize], Lanes::splat(change.sign));
-                for n in 0..N {
-                    sum[n] = isa.add_exact_product(sum[n], entries[n], sign);
+#[inline(always)]
+fn add_floats<const N: usize>(isa: Isa, tile: &[Lanes], list: &[Change], sums: &mut [Lanes]) {
+    let tile = tile.as_chunks::<N>().0;
+    let mut sum: [Lanes; N] = std::array::from_fn(|n| sums[n]);
+    for change in list {
+        let (entries, sign) = (&tile[change.row()], Lanes::splat(change.sign()));
+        for n in 0..N {
+            sum[n] = isa.add_exact_product(sum[n], entries[n], sign);
+        }
+    }
+    sums.copy_from_slice(&sum);
+}
+
+/// Sums whole words, and their high halves; the low halves' sum is the difference. A row is taken
+/// away by adding its complement, which is one less than its negative in both halves.
+#[inline(always)]
+fn add_integers(tile: &[Lanes], step: f32, list: &[Change], sums: &mut [Lanes]) {
+    let (mut words, mut highs, mut n_negated) = ([0_i32; LANES], [0_i32; LANES], 0);
+    for change in list {
+        let (entries, mask): (&Pairs, _) = (cast_ref(&tile[change.row()]), change.mask());
+        n_negated -= mask;
+        for l in 0..LANES {
+            words[l] = words[l].wrapping_add(entries[l] ^ mask);
+            highs[l] = highs[l].wrapping_add((entries[l] ^ mask) >> 16);
+        }
+    }
+    let shift = n_negated - OFFSET * list.len() as i32;
+    sums[0] +=
+        Lanes::from_fn(|l| words[l].wrapping_sub(highs[l] << 16).wrapping_add(shift) as f32) * step;
+    if let Some(sum) = sums.get_mut(1) {
+        *sum += Lanes::from_fn(|l| highs[l].wrapping_add(n_negated) as f32) * step;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Key;
+
+    /// Compares products with `tiles` against those with the entries themselves.
+    fn check(tiles: &Tiles, entry: impl Fn(usize, usize) -> f32, n_columns: usize, step: f32) {
+        let mut random = Key(1).random();
+        let [old, new] =
+            [(); 2].map(|()| (0..tiles.n_rows).map(|_| random.below(2) as u8).collect::<Vec<_>>());
+        let (mut changes, mut sums) = (Changes::default(), vec![Lanes::ZERO; tiles.stride]);
+        vectorised!(|isa| {
+            let [mut before, mut after] = [(); 2].map(|()| vec![0; tiles.n_rows.div_ceil(64)]);
+            crate::kernel::bits::pack(isa, &old, 1, &mut before);
+            crate::kernel::bits::pack(isa, &new, 1, &mut after);
+            changes.push_difference(isa, &before, &after);
+        });
+        tiles.apply(&changes, &mut sums);
+        for column in 0..n_columns {
+            let rounded = |row| {
+                if step > 0.0 {
+                    (entry(row, column) / step).round_ties_even() * step
+                } else {
+                    entry(row, column)
                 }
+            };
+            let wanted: f32 = (0..tiles.n_rows)
+                .map(|row| (f32::from(new[row]) - f32::from(old[row])) * rounded(row))
+                .sum();
+            assert_eq!(sums[column / LANES].0[column % LANES], wanted, "column {column}");
+        }
+    }
+
+    #[test]
+    fn products_are_exact_for_the_rounded_entries_in_both_orientations() {
+        const STEP: f32 = 1.0 / 4096.0;
+        for (n_rows, n_columns) in [(1, 1), (70, 33), (129, 95), (32, 200)] {
+            // The larger entries do not fit in 16 bits, so floats must take over.
+            for (largest, step) in [(7.999, STEP), (8.5, 0.0)] {
+                let entry = |row: usize, column: usize| match row + column {
+                    0 => largest,
+                    _ if column >= n_columns => 0.0,
+                    _ => {
+                        largest
+                            * (2.0 * Key(row as u64).child(column as u64).random().uniform() as f32
+                                - 1.0)
+                    }
+                };
+                let tiles = Tiles::new(n_rows, n_columns, &[STEP], |row, first| {
+                    Lanes::from_fn(|l| entry(row, first + l))
+                });
+                assert_eq!(tiles.step.is_some(), step > 0.0);
+                check(&tiles, entry, n_columns, step);
+                check(&tiles.transposed(n_columns), |column, row| entry(row, column), n_rows, step);
             }
-            row.copy_from_slice(&sum);
         }
     }
 }

@@ -11,10 +11,10 @@ mod mcmcmle;
 mod pcd;
 mod pl;
 mod psmc;
-mod pt;
+pub(crate) mod pt;
 mod smc;
 mod step;
-mod tt;
+pub(crate) mod tt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -49,7 +49,7 @@ enum Seen {
 
 /// The rungs below β = 1.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Ladder {
+pub(crate) struct Ladder {
     rungs: Vec<States>,
     /// For every rung, β = 1 included, and every chain.
     seen: Vec<Vec<Seen>>,
@@ -60,7 +60,7 @@ pub(super) struct Ladder {
 impl Ladder {
     /// Sweeps every rung, then offers swaps to the even or the odd pairs in turn. Returns the
     /// share of swaps taken.
-    pub(super) fn advance(
+    pub(crate) fn advance(
         &mut self,
         cold: &mut States,
         (distribution, base): (&Distribution, &Independent),

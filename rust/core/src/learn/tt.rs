@@ -39,13 +39,13 @@ impl TemperedTransitions {
 
 /// The sweeps of an excursion: β, and whether the scan is reversed. The way back must be the time
 /// reversal of the way out, or the acceptance rule is slightly wrong.
-pub(super) fn excursion(betas: &[f64]) -> Vec<(f64, bool)> {
+pub(crate) fn excursion(betas: &[f64]) -> Vec<(f64, bool)> {
     let out = betas[1..].iter().map(|&beta| (beta, false));
     out.clone().chain(out.rev().map(|(beta, _)| (beta, true))).collect()
 }
 
 /// Offers every chain an excursion, and returns the share that took it.
-pub(super) fn transition(
+pub(crate) fn transition(
     annealing: &Annealing<'_>,
     chains: &mut States,
     excursion: &[(f64, bool)],

@@ -4,7 +4,8 @@
 //! the visible conditionals at that row. It does not depend on the particle, and its density is
 //! exact, so the model stays invariant.
 
-use crate::kernel::tiles::{Changes, Tiles};
+use crate::kernel::changes::Changes;
+use crate::kernel::tiles::Tiles;
 use crate::kernel::{LANES, Lanes, Matrix, bits, vectorised};
 use crate::model::{Distribution, Layout, States, Terms, units};
 use crate::{Key, parallel};
@@ -26,7 +27,7 @@ impl Proposal {
         let hidden =
             States::unscored(distribution, anchors.to_vec()).terms.into_hidden_draws(layout, key);
         let mut probabilities = distribution.logits(anchors, &hidden);
-        let logits = Tiles::new(n_components, layout.n_units(), |row, unit| {
+        let logits = Tiles::new(n_components, layout.n_units(), &[], |row, unit| {
             probabilities.row(row)[unit / LANES]
         });
         let mut offsets = Matrix::zeros(1, n_components);
@@ -44,11 +45,11 @@ impl Proposal {
         let mut changes = Changes::default();
         let none = vec![0; layout.n_visible().div_ceil(64)];
         let mut words = none.clone();
-        vectorised!(|_| {
+        vectorised!(|isa| {
             for row in rows.chunks_exact(layout.n_visible()) {
                 if layout.binary {
-                    bits::pack(row, 0, &mut words);
-                    changes.push_difference(&none, &words);
+                    bits::pack(isa, row, 1, &mut words);
+                    changes.push_difference(isa, &none, &words);
                 } else {
                     changes.push_rows(units::active(layout, row));
                 }

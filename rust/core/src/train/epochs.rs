@@ -20,17 +20,8 @@ impl Epochs {
         self.current = None;
     }
 
-    pub(super) fn is_full_batch(&self, n_rows: usize) -> bool {
-        n_rows <= self.batch_size
-    }
-
-    /// Distinct rows in ascending order, with weights that sum to 1.
-    pub(super) fn batch(&mut self, weights: &[f64], update: u64) -> (Vec<usize>, Vec<f64>) {
-        if self.is_full_batch(weights.len()) {
-            let total: f64 = weights.iter().sum();
-            let rows = weights.iter().enumerate().filter(|it| *it.1 > 0.0);
-            return rows.map(|(row, weight)| (row, weight / total)).unzip();
-        }
+    /// A whole minibatch of equally weighted rows, some perhaps repeated, in ascending order.
+    pub(super) fn draws(&mut self, weights: &[f64], update: u64) -> (Vec<usize>, Vec<f64>) {
         let n_batches = weights.len().div_ceil(self.batch_size) as u64;
         let epoch = update / n_batches;
         self.current.take_if(|(known, _)| *known != epoch);
@@ -43,6 +34,21 @@ impl Epochs {
         let mut rows =
             order[(update % n_batches) as usize * self.batch_size..][..self.batch_size].to_vec();
         rows.sort_unstable();
+        (rows, vec![1.0 / self.batch_size as f64; self.batch_size])
+    }
+
+    pub(super) fn is_full_batch(&self, n_rows: usize) -> bool {
+        n_rows <= self.batch_size
+    }
+
+    /// Distinct rows in ascending order, with weights that sum to 1.
+    pub(super) fn batch(&mut self, weights: &[f64], update: u64) -> (Vec<usize>, Vec<f64>) {
+        if self.is_full_batch(weights.len()) {
+            let total: f64 = weights.iter().sum();
+            let rows = weights.iter().enumerate().filter(|it| *it.1 > 0.0);
+            return rows.map(|(row, weight)| (row, weight / total)).unzip();
+        }
+        let (rows, _) = self.draws(weights, update);
         let copies = rows.chunk_by(|a, b| a == b);
         copies.map(|copies| (copies[0], copies.len() as f64 / self.batch_size as f64)).unzip()
     }

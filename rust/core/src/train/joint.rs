@@ -66,7 +66,8 @@ fn prior_precision(layout: &Layout) -> f64 {
     let edges = |table: &crate::model::Table| if table.is_one_edge { 1 } else { table.len() };
     let degree = 2.0 * layout.parameters.tables.iter().map(edges).sum::<usize>() as f64
         / (layout.n_visible() + layout.n_hidden) as f64;
-    (crate::tune("PRIOR", 0.02) * degree).max(0.05)
+    let levels = layout.n_cells() as f64 / layout.n_visible() as f64;
+    (crate::tune("PRIOR", 0.01) * degree * levels).max(0.05)
 }
 
 impl Joint {
@@ -195,7 +196,14 @@ impl Joint {
         if is_constant && !self.batch.weights.is_empty() {
             return;
         }
-        let (indices, weights) = self.epochs.batch(&self.data.weights, update);
+        // Copies of a row whose cells are drawn are worth drawing apart.
+        let is_drawn = self.data.fixed_rows().is_none() || self.data.has_gaps;
+        let (indices, weights) =
+            if is_drawn && !self.epochs.is_full_batch(self.data.len().max(BATCH_SIZE) + 1) {
+                self.epochs.draws(&self.data.weights, update)
+            } else {
+                self.epochs.batch(&self.data.weights, update)
+            };
         let (width, key) =
             (self.current.layout().n_visible(), self.key.named("batch").child(update));
         let observed = self.data.draw(&indices, key);

@@ -103,7 +103,7 @@ impl Trainer {
             seconds: 0.0,
             time_used: 0.0,
             // Enough for small models to be checked from the start.
-            credit: if has_validation { 5e7 } else { 5e6 },
+            credit: (20.0 * problem.assessment_cost()).min(1.5e8),
             next_check: 0,
             check_seconds: problem.assessment_cost() / 1e9,
             best: None,
@@ -237,7 +237,7 @@ impl Trainer {
             return Ok(());
         }
         let (candidate, began, update) = (run.driver.candidate(), Instant::now(), run.n_updates);
-        run.next_check = update + (update / 40).max(5);
+        run.next_check = update + (update / if self.has_validation { 30 } else { 10 }).max(5);
         let Some(found) = self.problem.assess(&candidate, &mut run.credit, forced, cancel)? else {
             return Ok(());
         };

@@ -121,7 +121,7 @@ impl Bipartite {
         let uses = if matches!(wiring, Wiring::Image(_)) { layout.n_visible() } else { 1 };
         let products: usize = tables.iter().map(|it| (it.n_rows - 1) * (it.n_columns - 1)).sum();
         let n_units = layout.n_units() + layout.n_hidden * (layout.hidden_levels - 1);
-        layout.sweep_cost = 6.0 * n_units as f64 + 0.25 * uses as f64 * products as f64;
+        layout.sweep_cost = 200.0 + 10.0 * n_units as f64 + 0.4 * uses as f64 * products as f64;
         layout.parameters = ParameterLayout::new(n_unary, tables);
         Self { layout, wiring, table_starts, hidden_start, map_len }
     }

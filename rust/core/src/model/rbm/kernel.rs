@@ -1,16 +1,20 @@
 //! Block Gibbs sampling of an RBM on bit-packed states, paying only for the units that change.
 
-use super::{packed, split};
-use crate::kernel::tiles::{Changes, Tiles};
-use crate::kernel::{LANES, Lanes, Matrix, Stream, bits, vectorised};
-use crate::model::{Block, Kernel, Layout, Sweep};
+use super::{ROUNDED_FROM, packed, split};
+use crate::kernel::changes::Changes;
+use crate::kernel::tiles::Tiles;
+use crate::kernel::{Isa, LANES, Lanes, Matrix, Stream, bits, vectorised};
+use crate::model::{Block, Kernel, Layout, MISSING, Sweep};
+
+/// Large models are sampled with their weights rounded to the first of these steps that holds
+/// them in 16 bits, and unrounded if neither does. Scores and fields come from the same rounded
+/// model, so importance weights are exact for it; reported figures are corrected to the true one.
+const WEIGHT_STEPS: [f32; 2] = [1.0 / 4096.0, 1.0 / 2048.0];
 
 pub(super) struct RbmKernel {
     /// From the visible layer to the hidden one.
     up: Projection,
     down: Projection,
-    /// Padded to whole words.
-    visible_biases: Vec<f64>,
 }
 
 /// The fields that one layer's states give the other's units.
@@ -34,12 +38,12 @@ impl Projection {
         }
         let (mut to_common, mut from_common) = (Changes::default(), Changes::default());
         let (none, mut common) = (vec![0; n_words], vec![0; n_words]);
-        vectorised!(|_| {
+        vectorised!(|isa| {
             for group in states.chunks(LANES * n_words) {
                 bits::majority(group, &mut common);
-                to_common.push_difference(&none, &common);
+                to_common.push_difference(isa, &none, &common);
                 for row in group.chunks_exact(n_words) {
-                    from_common.push_difference(&common, row);
+                    from_common.push_difference(isa, &common, row);
                 }
             }
         });
@@ -55,9 +59,9 @@ impl Projection {
     fn update(&self, old: &[u64], new: &[u64], changes: &mut Changes, fields: &mut [Lanes]) {
         let n_words = self.n_inputs.div_ceil(64);
         changes.clear();
-        vectorised!(|_| {
+        vectorised!(|isa| {
             for (old, new) in old.chunks_exact(n_words).zip(new.chunks_exact(n_words)) {
-                changes.push_difference(old, new);
+                changes.push_difference(isa, old, new);
             }
         });
         self.weights.apply(changes, fields);
@@ -77,7 +81,7 @@ impl Projection {
         }
         let last_word = bits::lowest(self.n_outputs - 64 * (n_words - 1));
         let groups = fields.chunks(LANES * stride).zip(states.chunks_mut(LANES * n_words));
-        vectorised!(|_| {
+        vectorised!(|isa| {
             for ((fields, states), stream) in groups.zip(streams) {
                 let mut local = stream.clone();
                 for (fields, words) in
@@ -86,7 +90,7 @@ impl Projection {
                     words.fill(0);
                     for (chunk, (&field, &offset)) in fields.iter().zip(offsets).enumerate() {
                         let odds = (field * beta + offset).inverse_sigmoid();
-                        let on = (local.uniform() * odds).below_bits(Lanes::ONE);
+                        let on = isa.below_bits(local.uniform() * odds, Lanes::ONE);
                         words[chunk / 2] |= u64::from(on) << (chunk % 2 * LANES);
                     }
                     words[n_words - 1] &= last_word;
@@ -104,6 +108,7 @@ impl RbmKernel {
         let by_visible = Tiles::new(
             n_visible,
             n_hidden,
+            if weights.len() >= ROUNDED_FROM { &WEIGHT_STEPS } else { &[] },
             #[inline(always)]
             |row, column| {
                 let rest = &weights[row * n_hidden + column..(row + 1) * n_hidden];
@@ -119,29 +124,21 @@ impl RbmKernel {
             n_inputs,
             n_outputs: biases.len(),
         };
-        let mut visible_biases = visible.to_vec();
-        visible_biases.resize(n_visible.next_multiple_of(64), 0.0);
         Self {
             down: projection(by_visible.transposed(n_hidden), visible, n_hidden),
             up: projection(by_visible, hidden, n_visible),
-            visible_biases,
         }
     }
 
-    fn scores(&self, states: &[u64], scores: &mut [f64]) {
-        let rows = states.chunks_exact(self.up.n_inputs.div_ceil(64));
+    fn scores(&self, rows: &[u8], scores: &mut [f64]) {
         vectorised!(|_| {
-            for (score, words) in scores.iter_mut().zip(rows) {
-                let mut sums = [0.0; 8];
-                for (&word, biases) in words.iter().zip(self.visible_biases.as_chunks::<64>().0) {
-                    for (byte, biases) in biases.as_chunks::<8>().0.iter().enumerate() {
-                        for bit in 0..8 {
-                            sums[bit] +=
-                                if word >> (8 * byte) & 1 << bit == 0 { 0.0 } else { biases[bit] };
-                        }
-                    }
+            for (index, score) in scores.iter_mut().enumerate() {
+                // The biases' padding is zero, so the last lanes may read into the next row.
+                let (mut sum, levels) = (Lanes::ZERO, &rows[index * self.up.n_inputs..]);
+                for (chunk, &biases) in self.down.biases.lanes.iter().enumerate() {
+                    sum += biases * Lanes::from_bytes(&levels[chunk * LANES..]);
                 }
-                *score = sums.iter().sum();
+                *score = f64::from(sum.sum());
             }
         });
     }
@@ -149,15 +146,15 @@ impl RbmKernel {
 
 impl Kernel for RbmKernel {
     fn evaluate(&self, rows: &[u8], scores: &mut [f64], fields: &mut [Lanes]) {
-        let states = packed(rows, self.up.n_inputs, 0);
+        let states = packed(rows, self.up.n_inputs, 1);
         self.up.project(&states, fields);
-        self.scores(&states, scores);
+        self.scores(rows, scores);
     }
 
     fn sweep(&self, block: Block<'_>, sweep: &Sweep<'_>, streams: &mut [Stream]) {
         let (width, n_rows) = (self.up.n_inputs, block.scores.len());
-        let free = block.evidence.map(|evidence| packed(evidence, width, 7));
-        let mut visible = packed(block.rows, width, 0);
+        let free = block.evidence.map(|evidence| packed(evidence, width, MISSING));
+        let mut visible = packed(block.rows, width, 1);
         let mut hidden = vec![0; n_rows * self.down.n_inputs.div_ceil(64)];
         let (mut new_visible, mut new_hidden) = (visible.clone(), hidden.clone());
         let mut logits = Matrix::zeros(n_rows, width).lanes;
@@ -184,13 +181,13 @@ impl Kernel for RbmKernel {
             self.up.update(&visible, &new_visible, &mut changes, block.fields);
             std::mem::swap(&mut visible, &mut new_visible);
         }
-        self.scores(&visible, block.scores);
         let rows = block.rows.chunks_exact_mut(width).zip(visible.chunks_exact(width.div_ceil(64)));
-        vectorised!(|_| {
+        vectorised!(|isa| {
             for (row, words) in rows {
-                bits::unpack(words, row);
+                bits::unpack(isa, words, row);
             }
         });
+        self.scores(block.rows, block.scores);
     }
 
     fn logits(&self, _: &[u8], hidden: &[Lanes], logits: &mut [Lanes]) {
@@ -198,7 +195,10 @@ impl Kernel for RbmKernel {
         let mut states = Vec::new();
         for row in hidden.chunks_exact(self.up.biases.stride.max(1)) {
             for (word, pair) in row.chunks(2).enumerate() {
-                let halves = pair.iter().rev().map(|&on| u64::from(Lanes::ZERO.below_bits(on)));
+                let halves = pair
+                    .iter()
+                    .rev()
+                    .map(|&on| u64::from(Isa::Portable.below_bits(Lanes::ZERO, on)));
                 let on = halves.fold(0, |word, half| word << LANES | half);
                 states.push(on & bits::lowest(n_hidden - 64 * word));
             }

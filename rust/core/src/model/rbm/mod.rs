@@ -5,10 +5,14 @@ mod kernel;
 use std::sync::Arc;
 
 use super::{Form, Kernel, Layout, Model, ParameterLayout, Table};
-use crate::kernel::tiles::{Changes, Tiles};
+use crate::kernel::changes::Changes;
+use crate::kernel::tiles::Tiles;
 use crate::kernel::{LANES, Lanes, Matrix, bits, vectorised};
 use crate::limits::{check_parameters, check_variables};
 use crate::{Result, parallel};
+
+/// From this many weights on, memory traffic sets the pace, and sums use 16-bit entries.
+const ROUNDED_FROM: usize = 1 << 16;
 
 pub(super) struct Rbm {
     layout: Layout,
@@ -45,13 +49,13 @@ pub(crate) fn hidden_fields(layout: &Layout, parameters: &[f64], row: &[u8]) -> 
     fields
 }
 
-/// Rows of 0/1 bytes as rows of words.
-fn packed(rows: &[u8], width: usize, shift: u32) -> Vec<u64> {
+/// Rows of bytes as rows of words, with a bit set for each byte that equals `wanted`.
+fn packed(rows: &[u8], width: usize, wanted: u8) -> Vec<u64> {
     let n_words = width.div_ceil(64);
     let mut words = vec![0; rows.len() / width * n_words];
-    vectorised!(|_| {
+    vectorised!(|isa| {
         for (row, words) in rows.chunks_exact(width).zip(words.chunks_exact_mut(n_words)) {
-            bits::pack(row, shift, words);
+            bits::pack(isa, row, wanted, words);
         }
     });
     words
@@ -73,19 +77,27 @@ fn sum_where_on<Output: Send>(
     take: impl Fn(Output, &Matrix) + Sync + Send,
 ) -> Vec<Lanes> {
     let (n_rows, n_words) = (rows.len() / width, width.div_ceil(64));
-    let words = packed(rows, width, 0);
+    let words = packed(rows, width, 1);
     let n_columns = values.stride * LANES;
-    let tiles = Tiles::new(n_rows, n_columns, |row, column| values.row(row)[column / LANES]);
+    let is_large = width * n_columns >= ROUNDED_FROM;
+    let step = is_large.then(|| values.largest_magnitude() / 32000.0).filter(|it| it.is_normal());
+    let tiles = Tiles::new(
+        n_rows,
+        n_columns,
+        step.as_slice(),
+        #[inline(always)]
+        |row, column| values.row(row)[column / LANES],
+    );
     let none = vec![0; n_rows.div_ceil(64)];
     let all: Vec<u64> = (0..none.len()).map(|word| bits::lowest(n_rows - 64 * word)).collect();
     let (mut changes, mut total) = (Changes::default(), vec![Lanes::ZERO; values.stride]);
-    changes.push_difference(&none, &all);
+    vectorised!(|isa| changes.push_difference(isa, &none, &all));
     tiles.apply(&changes, &mut total);
     let work = (n_rows * width * n_columns) as f64 / 32.0;
     parallel::for_each(outputs.enumerate(), work, |(word, output)| {
         let n_units = 64.min(width - 64 * word);
         let (mut changes, mut sums) = (Changes::default(), Matrix::zeros(n_units, n_columns));
-        vectorised!(|_| {
+        vectorised!(|isa| {
             let mut on_in = vec![0; 64 * none.len()];
             for block in 0..none.len() {
                 let mut square = [0; 64];
@@ -99,9 +111,9 @@ fn sum_where_on<Output: Send>(
                 // A unit that is mostly on starts from the total and takes away the other rows.
                 if 2 * on_in.iter().map(|word| word.count_ones() as usize).sum::<usize>() > n_rows {
                     sums.row_mut(unit).copy_from_slice(&total);
-                    changes.push_difference(&all, on_in);
+                    changes.push_difference(isa, &all, on_in);
                 } else {
-                    changes.push_difference(&none, on_in);
+                    changes.push_difference(isa, &none, on_in);
                 }
             }
         });
@@ -120,7 +132,7 @@ impl Rbm {
         let tables = (0..n_visible).map(|i| Table::between(i..i + 1, n_visible..n_unary, false));
         layout.parameters = ParameterLayout::new(n_unary, tables.collect());
         layout.n_hidden = n_hidden;
-        layout.sweep_cost = 100.0 + 1.5 * n_unary as f64 + 0.03 * (n_visible * n_hidden) as f64;
+        layout.sweep_cost = 300.0 + 1.5 * n_unary as f64 + 0.02 * (n_visible * n_hidden) as f64;
         Ok(Self { layout })
     }
 }
@@ -143,9 +155,15 @@ impl Model for Rbm {
         let (n_visible, n_hidden) = (self.layout.n_visible(), self.layout.n_hidden);
         let [visible_out, hidden_out, weights_out] = split_mut(&self.layout, out);
         vectorised!(|_| {
-            for (row, &weight) in rows.chunks_exact(n_visible).zip(weights) {
-                for (out, &level) in visible_out.iter_mut().zip(row) {
-                    *out += weight * f64::from(level);
+            for (rows, weights) in rows.chunks(64 * n_visible).zip(weights.chunks(64)) {
+                for (chunk, out) in visible_out.chunks_mut(LANES).enumerate() {
+                    let mut sum = Lanes::ZERO;
+                    for (row, &weight) in weights.iter().enumerate() {
+                        // Lanes past the end of a row read into the next one, and are dropped.
+                        let levels = &rows[row * n_visible + chunk * LANES..];
+                        sum += Lanes::from_bytes(levels) * weight as f32;
+                    }
+                    add_values(out, &[sum]);
                 }
             }
         });
