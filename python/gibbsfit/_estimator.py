@@ -26,6 +26,7 @@ from gibbsfit._arguments import (
     whole_number,
 )
 from gibbsfit._encoding import Encoding, PerVariable
+from gibbsfit._mpi import Ranks, together
 from gibbsfit._settings import for_crate
 from gibbsfit._state import State
 from gibbsfit._table import Table, in_order
@@ -83,6 +84,9 @@ class Estimator(Configurable):
     checkpoint : path, optional
         A file to which `fit` saves its whole state now and then, and from which it resumes.
         Without a `random_state` such a run has the seed 0, so that it can be resumed.
+    mpi : bool
+        Train on all ranks of an MPI job. Each calls `fit` with the same data, keeps a shard of it
+        and a share of `batch_size` and `n_particles`, and gets the same model.
 
     Attributes
     ----------
@@ -115,6 +119,7 @@ class Estimator(Configurable):
     random_state: RandomState = None
     verbose: bool = False
     checkpoint: FilePath | None = None
+    mpi: bool = False
 
     def save(self, path: FilePath) -> None:
         """Write the model, its labels, settings and history to one file for `gibbsfit.load`."""
@@ -186,6 +191,9 @@ class Estimator(Configurable):
     def _validation_data(self, validation: Any) -> Data:
         raise NotImplementedError
 
+    def _weights(self, X: Any, sample_weight: Any) -> Any:
+        return sample_weight
+
     def _flatten(self, *arrays: Any, **named: Any) -> Floats:
         """The vector for the arguments of `from_parameters`."""
         raise ValueError("init must be 'marginals', 'zeros', a model's parameters_ or a path")
@@ -200,31 +208,38 @@ class Estimator(Configurable):
         self, X: Any, y: Any, sample_weight: Any, validation: Any, callback: Callback | None
     ) -> Self:
         started = time.monotonic()
-        settings = self._settings()
         if callback is not None and not callable(callback):
             raise ValueError(f"callback must be a function of the model, not {callback!r}")
-        with self._unchanged_on_failure():
+        with self._unchanged_on_failure(), together(flag("mpi", self.mpi)) as ranks:
+            settings = self._settings()
             warm = flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
             start = self._restart(keep_history=False) if warm else self._begin(X, y)
-            data, _ = self._data(X, y, sample_weight)
+            self._state.reseed(ranks.gather(self._state.seed)[0])
+            given = X, y, self._weights(X, sample_weight)
+            ranks.check_same(
+                data=(given, validation), settings=(settings, self._state.structure), start=start
+            )
+            data, _ = self._data(*ranks.shard(*given))
             held_out = None if validation is None else self._validation_data(validation)
             if settings["max_time"] is not None:
                 left = settings["max_time"] - (time.monotonic() - started)
                 settings["max_time"] = max(left, 1e-6)
-            trainer = self._start_trainer(data, held_out, settings, start)
+            trainer = self._start_trainer(data, held_out, settings, start, ranks)
             del data, held_out
 
             def after_update() -> Any:
                 self._state.follow_trainer()
                 return callback and callback(self)
 
-            train(trainer, callback and after_update, self.checkpoint, bool(self.verbose))
+            train(trainer, callback and after_update, self.checkpoint, bool(self.verbose), ranks)
             self._state.follow_trainer()
             self._state.release_trainer()
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         settings = self._settings() | {"max_iter": None, "max_time": None, "open_ended": True}
+        if self.mpi:
+            raise ValueError("partial_fit runs in one process; call fit, or set mpi=False")
         with self._unchanged_on_failure():
             is_fitted = self.__sklearn_is_fitted__()
             trainer = self._state.trainer if is_fitted else None
@@ -233,7 +248,7 @@ class Estimator(Configurable):
             if trainer is None:
                 start = self._restart(keep_history=True) if is_fitted else self._begin(X, y)
                 data, n_rows = self._data(X, y, sample_weight)
-                trainer = self._start_trainer(data, None, settings, start)
+                trainer = self._start_trainer(data, None, settings, start, Ranks())
             else:
                 data, n_rows = self._data(X, y, sample_weight)
                 trainer.feed(data)
@@ -343,7 +358,12 @@ class Estimator(Configurable):
         )
 
     def _start_trainer(
-        self, data: Data, validation: Data | None, settings: dict[str, Any], start: Floats | None
+        self,
+        data: Data,
+        validation: Data | None,
+        settings: dict[str, Any],
+        start: Floats | None,
+        ranks: Ranks,
     ) -> _native.Trainer:
         state, model, gradient = self._state, self._native_model(), None
         if self._has_custom_learner:
@@ -353,9 +373,18 @@ class Estimator(Configurable):
             def gradient(step: _native.Step) -> Floats:
                 return finite_array("the learner's gradient", own.gradient(step), shape)
 
-        text = json.dumps(settings | {"seed": state.seed})
+        # A CRF's particles belong to its examples, which are shared out already.
+        shared_out = ranks.share_out(settings, particles=isinstance(model, _native.Model))
+        text, threads = json.dumps(shared_out | {"seed": state.seed}), self._threads
         state.trainer = _native.Trainer(
-            model, data, text, validation, start, gradient, None, self._threads
+            model,
+            data,
+            text,
+            validation,
+            start,
+            gradient,
+            ranks.all_reduce,
+            threads or ranks.n_threads,
         )
         state.trainer_settings = settings
         return state.trainer

@@ -13,6 +13,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from gibbsfit._estimate import warn
+from gibbsfit._mpi import Ranks
 from gibbsfit._native import Trainer
 from gibbsfit._types import FilePath, Floats
 
@@ -21,27 +22,37 @@ _COUNTS = ("update", "n_steps")
 
 
 def train(
-    trainer: Trainer, after_update: Callable[[], Any] | None, checkpoint: FilePath | None, bar: bool
+    trainer: Trainer,
+    after_update: Callable[[], Any] | None,
+    checkpoint: FilePath | None,
+    bar: bool,
+    ranks: Ranks,
 ) -> None:
     """Run to the end, or until `after_update` returns true or the user interrupts."""
-    checkpoints = _Checkpoints(trainer, checkpoint)
+    checkpoints = _Checkpoints(trainer, checkpoint, ranks)
     early_stop = None
     try:
-        with _progress(trainer, bar) as show_progress:
+        with ranks.deferring_interrupts(), _progress(trainer, bar and ranks.rank == 0) as show:
             while trainer.stop_reason is None and early_stop is None:
-                n_updates = trainer.n_updates
-                trainer.run(_SLICE_SECONDS, None if after_update is None else 1)
-                if after_update and trainer.n_updates > n_updates and after_update():
-                    early_stop = "callback"
-                show_progress()
+                if after_update is None:
+                    ranks.advance(trainer, _SLICE_SECONDS)
+                else:
+                    trainer.run(math.inf, 1)
+                wish = "callback" if after_update and after_update() else None
+                wishes = ranks.gather("interrupted" if ranks.interrupted else wish)
+                early_stop = next(filter(None, wishes), None)
+                show()
                 checkpoints.save_if_due()
+            # Saved before stopping, so that a resumed run goes on.
+            checkpoints.save()
     except KeyboardInterrupt:
+        if ranks.size > 1:
+            raise
+        # Not saved: half an update may have moved the particles, and would not resume bit for bit.
         early_stop = "interrupted"
-    # Saved before stopping, so that a resumed run goes on.
-    checkpoints.save()
     if early_stop and trainer.stop_reason is None:
         trainer.stop(early_stop)
-    if early_stop == "interrupted":
+    if trainer.stop_reason == "interrupted" and ranks.rank == 0:
         warn(f"training was interrupted; the model is that after {trainer.n_updates} updates")
 
 
@@ -64,23 +75,81 @@ def history_frame(parts: list[dict[str, Floats]]) -> pd.DataFrame:
 
 
 class _Checkpoints:
-    """Resumes from a file if there is one, and saves to it at a cost of about 2% of the time."""
+    """Resumes from a file if there is one, and saves to it at a cost of about 2% of the time.
 
-    def __init__(self, trainer: Trainer, path: FilePath | None) -> None:
-        self._trainer, self._path = trainer, path
+    Each rank has its own file. All write a new one beside it before any replaces it, so that
+    whenever they are killed, there is one update that all of them hold.
+    """
+
+    def __init__(self, trainer: Trainer, path: FilePath | None, ranks: Ranks) -> None:
+        self._trainer, self._ranks = trainer, ranks
+        self._path = "" if path is None else os.fspath(path)
         self._due = 0.0  # The first is written at once, which shows up a bad path.
-        if path is not None and os.path.exists(path):
-            trainer.resume(path)
+        self._saved, self._is_failing = -1, False
+        if len(set(ranks.gather(path is None))) > 1:
+            raise ValueError("give a checkpoint on every rank, or on none")
+        if path is not None:
+            if not self._path:
+                raise ValueError("checkpoint must be the path of a file, or None")
+            self._path += f".rank{ranks.rank}" if ranks.rank else ""
+            self._new = f"{self._path}.new"
+            self._resume()
+
+    def _resume(self) -> None:
+        newest = max(self._ranks.gather(self._load(True)))
+        is_behind = self._saved < newest and os.path.exists(self._new)
+        if is_behind:
+            os.replace(self._new, self._path)
+        self._load(is_behind)
+        if len(set(held := self._ranks.gather(self._saved))) > 1:
+            raise ValueError(
+                f"the ranks' checkpoints are not of one run: they hold the updates {held}, where "
+                "-1 is no file. Restore them, or delete them all to start afresh"
+            )
+
+    def _load(self, wanted: bool) -> int:
+        refusal = None
+        if wanted and os.path.exists(self._path):
+            try:
+                self._trainer.resume(self._path)
+                self._saved = self._trainer.n_updates
+            except ValueError as error:
+                refusal = str(error)
+        # Only some ranks may have cause to refuse, but all should raise.
+        if refusal := next(filter(None, self._ranks.gather(refusal)), None):
+            hint = ". It resumes only on the same number of ranks" if self._ranks.size > 1 else ""
+            raise ValueError(refusal + hint)
+        return self._saved
 
     def save_if_due(self) -> None:
-        if time.monotonic() >= self._due:
+        if self._path and any(self._ranks.gather(time.monotonic() >= self._due)):
             self.save()
 
     def save(self) -> None:
-        if self._path is not None:
-            start = time.monotonic()
-            self._trainer.save(self._path)
-            self._due = start + max(1.0, 50 * (time.monotonic() - start))
+        if not self._path or self._saved == self._trainer.n_updates:
+            return
+        start, is_alone = time.monotonic(), self._ranks.size == 1
+        failure: OSError | None = None
+        try:
+            self._trainer.save(self._path if is_alone else self._new)
+        except OSError as error:
+            failure = error
+        failure = next(filter(None, self._ranks.gather(failure)), None)
+        if failure is None:
+            if not is_alone:
+                os.replace(self._new, self._path)
+                self._ranks.gather(None)
+            self._saved = self._trainer.n_updates
+        elif self._saved < 0:
+            raise failure
+        elif not self._is_failing and self._ranks.rank == 0:
+            # An error here would throw away the very run that the checkpoint is to protect.
+            warn(
+                f"cannot write the checkpoint ({failure}). Training goes on, and the file keeps "
+                f"update {self._saved} until there is room"
+            )
+        self._is_failing = failure is not None
+        self._due = start + max(1.0, 50 * (time.monotonic() - start))
 
 
 @contextmanager
