@@ -43,7 +43,7 @@ def main() -> None:
     args = parser.parse_args()
     folder = args.folder / "protein" if (args.folder / "protein").is_dir() else args.folder
 
-    dhfr = gf.io.read_alignment(folder / "DHFR.a2m.gz", focus="DYR_ECOLI", unknown="drop")
+    dhfr = gf.io.read_alignment(folder / "DHFR.a2m.gz", focus="DYR_ECOLI", handle_unknown="drop")
     print(f"DHFR: {len(dhfr)} rows, {dhfr.shape[1]} columns, {dhfr.n_effective:.1f} effective")
 
     start = time.perf_counter()

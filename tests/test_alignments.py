@@ -59,7 +59,7 @@ def test_unknown_letters_are_missing_cells_and_reported(read, capsys):
     content = FASTA + ">d\nMXBLX\n"
     assert (read(content).codes[3] == 255).tolist() == [False, True, True, False, True]
     assert "2 X, 1 B" in capsys.readouterr().err
-    assert read(content, unknown="drop").names == ["a", "b", "c"]
+    assert read(content, handle_unknown="drop").names == ["a", "b", "c"]
     assert "left out 1 sequences" in capsys.readouterr().err
 
 
@@ -107,7 +107,9 @@ def test_fasta_round_trip(tmp_path):
 
 
 def test_dhfr_has_the_effective_count_of_plmc(data_dir):
-    alignment = read_alignment(data_dir / "protein/DHFR.a2m.gz", focus="DYR_ECOLI", unknown="drop")
+    alignment = read_alignment(
+        data_dir / "protein/DHFR.a2m.gz", focus="DYR_ECOLI", handle_unknown="drop"
+    )
     assert alignment.shape == (3616, 159)
     assert alignment.n_effective == pytest.approx(1568.1, abs=0.05)
 

@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
@@ -160,7 +161,7 @@ def test_proteins():
     assert run("contacts m.gfit --top 1 --plot map.pdf").stdout.startswith("i,j,score\n11,17,")
     single, double = answer("score m.gfit --mutation A11C --mutation A11C,A17C")
     assert single["score"] < double["score"]
-    run("sample m.gfit -n 5 --given 12=w -o new.fasta")
+    run("sample m.gfit -n 5 --fixed 12=w -o new.fasta")
     assert [row[1] for row in gf.io.read_alignment("new.fasta").sequences] == ["W"] * 5
     assert run("impute m.gfit family.fasta").stdout.endswith(">unsure\nCCDEACCE\n")
 
@@ -174,15 +175,15 @@ def test_compare():
 
 
 def test_an_interrupted_fit_keeps_its_model_and_resumes_from_the_checkpoint(monkeypatch):
-    def interrupt(checkpoints):
-        raise KeyboardInterrupt
+    def interrupt(model):
+        if model.n_iter_ == 10:
+            raise KeyboardInterrupt
 
     line = "fit bits.dat --max-iter 40 --seed 0 -o"
     with monkeypatch.context() as patch:
-        patch.setattr("gibbsfit._training._SLICE_SECONDS", 1e-9)
-        patch.setattr("gibbsfit._training._Checkpoints.save_if_due", interrupt)
+        patch.setattr(gf.Ising, "fit", partialmethod(gf.Ising.fit, callback=interrupt))
         run(f"{line} part.gfit --checkpoint run.ckpt", 130)
-    assert gf.load("part.gfit").n_iter_ < 40
+    assert gf.load("part.gfit").n_iter_ == 10
     assert "Error" in run(f"{line} other.gfit --checkpoint run.ckpt --learner pcd", 1).stderr
     run(f"{line} resumed.gfit --checkpoint run.ckpt")
     run(f"{line} whole.gfit")
@@ -208,8 +209,9 @@ def test_an_interrupted_fit_keeps_its_model_and_resumes_from_the_checkpoint(monk
         ("score survey.csv survey.csv", "survey.csv"),
         ("score m.gfit bits.dat", "lacks the model's columns"),
         ("score m.gfit family.fasta", "must be a table"),
-        ("score m.gfit odd.csv --header", "--unknown missing"),
+        ("score m.gfit odd.csv --header", "--handle-unknown missing"),
         ("sample m.gfit --given pain=Mold", "did you mean 'Mild'"),
+        ("sample m.gfit --fixed 1=A", "use --given"),
         ("contacts m.gfit", "needs a Potts model"),
         ("info cut.gfit", "cut.gfit"),
     ],

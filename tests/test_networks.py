@@ -47,7 +47,7 @@ def test_intervals_cover_the_true_couplings(gaps):
     couplings, covered = by_pair(truth)["strength"], []
     for seed in range(40):
         rows = with_gaps(oracle.draw(2000, seed), gaps, seed + 100)
-        edges = by_pair(gf.Ising(**EXACT).fit(rows), level=0.8)
+        edges = by_pair(gf.Ising(**EXACT).fit(rows), confidence=0.8)
         covered += list(couplings.between(edges["low"], edges["high"]))
     # Bounds on both sides: intervals that are too wide fail too.
     low, high = binom.interval(0.9999, len(covered), 0.8)
@@ -60,7 +60,9 @@ def test_categorical_edges_have_honest_errors_and_p_values():
     oracle = table_oracle([3, 3, 2], tables)
     shares = [*oracle.marginals(np.full(3, np.nan))[:2], np.full(2, 0.5)]
     truth = pd.Series({(i, j): rms(t, shares[i], shares[j]) for (i, j), t in tables.items()})
-    fits = [by_pair(gf.MRF(**EXACT).fit(oracle.draw(3000, seed)), level=0.8) for seed in range(60)]
+    fits = [
+        by_pair(gf.MRF(**EXACT).fit(oracle.draw(3000, seed)), confidence=0.8) for seed in range(60)
+    ]
     low, high = binom.interval(0.9999, 120, 0.8)
     real = pd.concat([fit.loc[truth.index].assign(truth=truth) for fit in fits])
     assert real["truth"].between(real["low"], real["high"]).sum() >= low

@@ -41,7 +41,7 @@ def test_history_and_budgets(rows):
 
 def test_max_time_includes_reading_the_data(rows, monkeypatch):
     clock = iter(range(0, 10**9, 1000))
-    monkeypatch.setattr("gibbsfit._estimator.time.monotonic", lambda: next(clock))
+    monkeypatch.setattr("gibbsfit._fitting.time.monotonic", lambda: next(clock))
     model = rbm(max_iter=None, max_time=500).fit(rows)
     assert model.stop_reason_ == "max_time"
     assert model.n_iter_ <= 1

@@ -1,6 +1,5 @@
 """Checks of arguments, with errors that name the cause and the nearest valid spelling."""
 
-import difflib
 import inspect
 import math
 import numbers
@@ -11,22 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from gibbsfit._types import Floats, RandomState
-
-
-def listing(values: Iterable[Any], limit: int = 12) -> str:
-    """The first few values, for a message."""
-    values = list(values)
-    rest = f", ... ({len(values)} in all)" if len(values) > limit else ""
-    return ", ".join(map(repr, values[:limit])) + rest
-
-
-def suggestion(name: Any, valid: Iterable[Any]) -> str:
-    """The end of a sentence about an unknown name."""
-    by_text = {str(choice).lower(): choice for choice in valid}
-    nearest = difflib.get_close_matches(str(name).lower(), by_text, n=1, cutoff=0.5)
-    if nearest:
-        return f"did you mean {by_text[nearest[0]]!r}?"
-    return f"choose from {listing(by_text.values(), 20)}" if by_text else "there are none"
+from gibbsfit._wording import suggestion
 
 
 def choice(name: str, value: Any, valid: Collection[str]) -> str:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import ClassifierTags
 
-from gibbsfit import _native
+from gibbsfit import _fitting, _native
 from gibbsfit._arguments import choice, row_weights
 from gibbsfit._edges import edges_of
 from gibbsfit._encoding import Encoding
 from gibbsfit._estimate import Estimate, heed, inference_options, mean_estimate
-from gibbsfit._estimator import Callback, Data, Estimator
+from gibbsfit._estimator import Data, Estimator
 from gibbsfit._examples import Features, is_single_label, read_features, read_labels
+from gibbsfit._fitting import Callback
 from gibbsfit._state import State
 from gibbsfit._types import Floats
 
@@ -64,11 +65,13 @@ class CRF(Estimator):
 
         `validation` is a pair of features and labels. The rest is as in `DensityEstimator.fit`.
         """
-        return self._fit(X, y, sample_weight, validation, callback)
+        _fitting.fit(self, X, y, sample_weight, validation, callback)
+        return self
 
     def partial_fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
         """Make one pass over the examples, keeping the optimiser from the previous call."""
-        return self._partial_fit(X, y, sample_weight)
+        _fitting.partial_fit(self, X, y, sample_weight)
+        return self
 
     def predict(self, X: Any, decode: str = "joint") -> Any:
         """Labels in the form of the training labels.

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gibbsfit import _native
+from gibbsfit import _fitting, _native
 from gibbsfit._arguments import choice, row_weights, seed_from, whole_number
 from gibbsfit._check import CheckReport, compare_moments
 from gibbsfit._encoding import PerVariable
 from gibbsfit._estimate import Estimate, heed, inference_options, mean_estimate
-from gibbsfit._estimator import Callback, Data, Estimator
+from gibbsfit._estimator import Data, Estimator
+from gibbsfit._fitting import Callback
 from gibbsfit._table import Table, as_table
 from gibbsfit._types import Codes, Floats, RandomState
 
@@ -51,7 +52,9 @@ class DensityEstimator(Estimator):
         callback : callable, optional
             Called with the model after every update. Returning True stops training.
         """
-        return self._fit(X, None, sample_weight, validation, callback)
+        _fitting.fit(self, X, None, sample_weight, validation, callback)
+        self._note_training(X, sample_weight)
+        return self
 
     def partial_fit(self, X: Any, y: None = None, *, sample_weight: Any = None) -> Self:
         """Make one pass over `X`, keeping particles and optimiser from the previous call.
@@ -59,7 +62,9 @@ class DensityEstimator(Estimator):
         The first call fixes the levels, so declare in `categories` any that it may not show.
         Budgets and checkpoints do not apply.
         """
-        return self._partial_fit(X, None, sample_weight)
+        _fitting.partial_fit(self, X, None, sample_weight)
+        self._note_training(None, None)  # A chunk may be new rows or the same ones again.
+        return self
 
     @property
     def distribution_(self) -> _native.Distribution:
@@ -241,8 +246,8 @@ class DensityEstimator(Estimator):
         """`X` as a table of this model's variables."""
         return as_table(X)
 
-    def _weights(self, X: Any, sample_weight: Any) -> Any:
-        return sample_weight
+    def _note_training(self, X: Any, sample_weight: Any) -> None:
+        """Keep what later calls need to know of the training data, which is None if unknown."""
 
     def _given(self, given: Any) -> Codes:
         return self._encoding.encode_given(given)

@@ -59,7 +59,7 @@ def ebic_path(
     records: list[dict[str, Any]] = []
     graphs, best, best_model = set(), 0, model
     for l1 in tqdm(sorted(path, reverse=True), "l1 path", disable=not verbose, leave=False):
-        edges = walker.set_params(l1=l1).fit(X, sample_weight=sample_weight).edges(level=None)
+        edges = walker.set_params(l1=l1).fit(X, sample_weight=sample_weight).edges(confidence=None)
         graph = sorted(zip(edges["source"], edges["target"], strict=True), key=str)
         if tuple(graph) in graphs and walker.stop_reason_ != "interrupted":
             continue

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gibbsfit._arguments import listing, suggestion
 from gibbsfit._levels import Kind, Levels, infer_levels
 from gibbsfit._native import MISSING
 from gibbsfit._table import (
@@ -25,6 +24,7 @@ from gibbsfit._table import (
     plain,
 )
 from gibbsfit._types import Codes, Floats
+from gibbsfit._wording import listing, suggestion
 
 
 class PerVariable(list[Any]):

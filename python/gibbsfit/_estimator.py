@@ -1,12 +1,6 @@
-"""What all estimators share: constructor arguments, the course of a fit, and the fitted state."""
+"""What all estimators share: constructor arguments and fitted attributes."""
 
-import copy
-import json
-import math
-import os
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -18,26 +12,18 @@ from gibbsfit import _model_file, _native, learners, optimizers
 from gibbsfit._arguments import (
     Configurable,
     choice,
-    finite_array,
     flag,
     real_number,
     seed_from,
-    suggestion,
     whole_number,
 )
 from gibbsfit._encoding import Encoding, PerVariable
-from gibbsfit._mpi import Ranks, together
 from gibbsfit._settings import for_crate
 from gibbsfit._state import State
 from gibbsfit._table import Table, in_order
-from gibbsfit._training import train
 from gibbsfit._types import Codes, FilePath, Floats, RandomState
 
 Data = _native.Dataset | _native.Examples
-Callback = Callable[[Any], Any]
-
-_STARTS = ("marginals", "zeros")
-_ROWS_FOR_EACH_PARTIAL_UPDATE = 100
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -202,126 +188,7 @@ class Estimator(Configurable):
     def _input_names(self) -> list[Any] | None:
         return self._encoding.names
 
-    # The course of a fit.
-
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, validation: Any, callback: Callback | None
-    ) -> Self:
-        started = time.monotonic()
-        if callback is not None and not callable(callback):
-            raise ValueError(f"callback must be a function of the model, not {callback!r}")
-        with self._unchanged_on_failure(), together(flag("mpi", self.mpi)) as ranks:
-            settings = self._settings()
-            warm = flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-            start = self._restart(keep_history=False) if warm else self._begin(X, y)
-            self._state.reseed(ranks.gather(self._state.seed)[0])
-            given = X, y, self._weights(X, sample_weight)
-            ranks.check_same(
-                data=(given, validation), settings=(settings, self._state.structure), start=start
-            )
-            data, _ = self._data(*ranks.shard(*given))
-            held_out = None if validation is None else self._validation_data(validation)
-            if settings["max_time"] is not None:
-                left = settings["max_time"] - (time.monotonic() - started)
-                settings["max_time"] = max(left, 1e-6)
-            trainer = self._start_trainer(data, held_out, settings, start, ranks)
-            del data, held_out
-
-            def after_update() -> Any:
-                self._state.follow_trainer()
-                return callback and callback(self)
-
-            train(trainer, callback and after_update, self.checkpoint, bool(self.verbose), ranks)
-            self._state.follow_trainer()
-            self._state.release_trainer()
-        return self
-
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        settings = self._settings() | {"max_iter": None, "max_time": None, "open_ended": True}
-        if self.mpi:
-            raise ValueError("partial_fit runs in one process; call fit, or set mpi=False")
-        with self._unchanged_on_failure():
-            is_fitted = self.__sklearn_is_fitted__()
-            trainer = self._state.trainer if is_fitted else None
-            if trainer is not None and self._state.trainer_settings != settings:
-                trainer = None
-            if trainer is None:
-                start = self._restart(keep_history=True) if is_fitted else self._begin(X, y)
-                data, n_rows = self._data(X, y, sample_weight)
-                trainer = self._start_trainer(data, None, settings, start, Ranks())
-            else:
-                data, n_rows = self._data(X, y, sample_weight)
-                trainer.feed(data)
-            n_updates = math.ceil(n_rows / (self.batch_size or _ROWS_FOR_EACH_PARTIAL_UPDATE))
-            try:
-                trainer.run(math.inf, n_updates)
-            except FloatingPointError:
-                self._state.release_trainer()
-                raise
-            self._state.follow_trainer()
-        return self
-
-    @contextmanager
-    def _unchanged_on_failure(self) -> Iterator[None]:
-        before = vars(self).get("_fitted")
-        try:
-            yield
-        except BaseException:
-            if before is not None:
-                self._fitted: State = before
-            elif self.__sklearn_is_fitted__():
-                del self._fitted
-            raise
-
-    def _begin(self, X: Any, y: Any) -> Floats | None:
-        """Take on a fresh state, and give the parameters to start from."""
-        self._fitted = self._new_state(X, y)
-        self._fitted.structure = self._structure(self._fitted)
-        self._fitted.reseed(self._run_seed())
-        return self._initial_parameters()
-
-    def _restart(self, keep_history: bool) -> Floats:
-        old = self._state
-        if self._structure(old) != old.structure:
-            raise ValueError(
-                "the model's size or graph was changed after fitting, so training cannot go on "
-                "from its parameters; call fit with warm_start=False"
-            )
-        self._fitted = old.successor(keep_history)
-        self._fitted.reseed(self._run_seed())
-        return old.parameters
-
-    def _adopt(self, state: State, *arrays: Any) -> Self:
-        """Become a fitted model with the arguments of `from_parameters`."""
-        state.structure = self._structure(state)
-        state.reseed(seed_from(self.random_state))
-        self._fitted = state
-        self._native_model()
-        state.set_parameters(self._flatten(*arrays))
-        return self
-
-    def _run_seed(self) -> int:
-        must_repeat = self.checkpoint is not None and self.random_state is None
-        return 0 if must_repeat else seed_from(self.random_state)
-
-    def _initial_parameters(self) -> Floats | None:
-        init, state = self.init, self._state
-        if isinstance(init, str) and init in _STARTS:
-            return None
-        if isinstance(init, Estimator):
-            raise ValueError("init cannot hold an estimator; give its parameters_ or a model file")
-        if isinstance(init, str | os.PathLike):
-            if not os.path.exists(init):
-                raise ValueError(f"init {init!r} is no file; {suggestion(init, _STARTS)}")
-            saved = _model_file.read(init)[2]
-            if not saved.has_layout_of(state):
-                raise ValueError(f"the model in {init} has another kind, size, graph or levels")
-            return saved.parameters
-        if isinstance(init, Mapping):
-            return self._flatten(**init)
-        if isinstance(init, tuple | list) and len(init) and np.ndim(init[0]) > 0:
-            return self._flatten(*init)
-        return finite_array("init", init, (self._native_model().n_parameters,))
+    # The arguments, checked and in the crate's form.
 
     def _settings(self) -> dict[str, Any]:
         def optional(name: str, check: Callable[..., Any], **bounds: Any) -> Any:
@@ -353,43 +220,19 @@ class Estimator(Configurable):
 
     @property
     def _has_custom_learner(self) -> bool:
-        return isinstance(self.learner, learners.CustomLearner) and not isinstance(
-            self.learner, type
-        )
-
-    def _start_trainer(
-        self,
-        data: Data,
-        validation: Data | None,
-        settings: dict[str, Any],
-        start: Floats | None,
-        ranks: Ranks,
-    ) -> _native.Trainer:
-        state, model, gradient = self._state, self._native_model(), None
-        if self._has_custom_learner:
-            own: Any = copy.deepcopy(self.learner)
-            state.custom_learner, shape = own, (model.n_parameters,)
-
-            def gradient(step: _native.Step) -> Floats:
-                return finite_array("the learner's gradient", own.gradient(step), shape)
-
-        # A CRF's particles belong to its examples, which are shared out already.
-        shared_out = ranks.share_out(settings, particles=isinstance(model, _native.Model))
-        text, threads = json.dumps(shared_out | {"seed": state.seed}), self._threads
-        state.trainer = _native.Trainer(
-            model,
-            data,
-            text,
-            validation,
-            start,
-            gradient,
-            ranks.all_reduce,
-            threads or ranks.n_threads,
-        )
-        state.trainer_settings = settings
-        return state.trainer
+        is_class = isinstance(self.learner, type)
+        return isinstance(self.learner, learners.CustomLearner) and not is_class
 
     # For the calls on a fitted model.
+
+    def _adopt(self, state: State, *arrays: Any) -> Self:
+        """Become a fitted model with the arguments of `from_parameters`."""
+        state.structure = self._structure(state)
+        state.reseed(seed_from(self.random_state))
+        self._fitted: State = state
+        self._native_model()
+        state.set_parameters(self._flatten(*arrays))
+        return self
 
     @property
     def _state(self) -> State:
@@ -403,9 +246,9 @@ class Estimator(Configurable):
 
     @property
     def _threads(self) -> int | None:
-        return (
-            None if self.n_threads in (None, -1) else whole_number("n_threads", self.n_threads, 1)
-        )
+        if self.n_threads in (None, -1):
+            return None
+        return whole_number("n_threads", self.n_threads, 1)
 
     def _encode(self, table: Table, encoding: Encoding | None = None) -> Codes:
         policy = choice("handle_unknown", self.handle_unknown, ("error", "missing"))

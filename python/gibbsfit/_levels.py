@@ -6,7 +6,6 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from gibbsfit._arguments import listing, suggestion
 from gibbsfit._native import MAX_LEVELS
 from gibbsfit._table import (
     Table,
@@ -19,6 +18,7 @@ from gibbsfit._table import (
     names_of,
     plain,
 )
+from gibbsfit._wording import listing, suggestion
 
 Levels: TypeAlias = tuple[Any, ...]
 # Every column has two levels, or levels of its own, or those of the whole table.

@@ -21,7 +21,7 @@ from gibbsfit._types import FilePath, Floats
 
 _VERSION = 1
 # These belong to one run on one machine. A loaded model must not write to a path in its file.
-_NOT_SAVED = ("checkpoint", "n_threads", "verbose")
+_NOT_SAVED = ("checkpoint", "mpi", "n_threads", "verbose")
 STRUCTURES = {
     "BipartiteMRF": ("bipartite", "image"),
     "CRF": ("crf",),

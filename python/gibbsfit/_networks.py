@@ -1,7 +1,7 @@
 """A pairwise model read as a network: the strength of each edge, and how well it is known."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,11 @@ from gibbsfit import _native
 from gibbsfit._arguments import real_number, row_weights
 from gibbsfit._density import DensityEstimator
 from gibbsfit._estimate import warn
-from gibbsfit._estimator import Callback
 from gibbsfit._extras import require
 from gibbsfit._factors import table_places
 from gibbsfit._types import Codes, Floats, Indices
 
-MAX_FREE_PARAMETERS = 3000
+_MAX_FREE_PARAMETERS = 3000
 # Keeps the information invertible when a level never occurs; such an edge gets a huge error.
 _JITTER = 1e-9
 
@@ -54,7 +53,9 @@ class _Edge(NamedTuple):
 class Network(DensityEstimator):
     """The calls that `Ising` and `MRF` have as networks."""
 
-    def edges(self, *, level: float | None = 0.95, n_rows: float | None = None) -> pd.DataFrame:
+    def edges(
+        self, *, confidence: float | None = 0.95, n_rows: float | None = None
+    ) -> pd.DataFrame:
         """The edges that are not zero, strongest first.
 
         `strength` is the root mean square of the edge's table once its row and column means are
@@ -68,13 +69,13 @@ class Network(DensityEstimator):
 
         Parameters
         ----------
-        level : float or None
+        confidence : float or None
             The coverage of each interval by itself. None gives the strengths alone.
         n_rows : float, optional
             The number of independent rows behind the model; by default the total weight in `fit`.
         """
-        if level is not None and not 0 < real_number("level", level) < 1:
-            raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}")
+        if confidence is not None and not 0 < real_number("confidence", confidence) < 1:
+            raise ValueError(f"confidence must lie between 0 and 1, as 0.95 does: {confidence!r}")
         n_rows = self._training.get("n_rows") if n_rows is None else n_rows
         (unary, edges), names = self._free_parameters(), self._encoding.variables
         table = pd.DataFrame(
@@ -86,12 +87,12 @@ class Network(DensityEstimator):
             }
         )
         caveats = []
-        if level is not None:
+        if confidence is not None:
             if obstacle := self._obstacle(len(unary) + table["df"].sum(), n_rows):
                 caveats = [f"there are no standard errors, because {obstacle}"]
             elif edges:
                 n_rows = real_number("n_rows", n_rows, positive=True)
-                errors, shrinkage = self._errors(unary, edges, n_rows, level)
+                errors, shrinkage = self._errors(unary, edges, n_rows, confidence)
                 table, caveats = table.join(errors), self._caveats(shrinkage)
                 if caveats:
                     warn(f"the intervals are inexact: {'; '.join(caveats)}")
@@ -104,14 +105,14 @@ class Network(DensityEstimator):
         graph, encoding = require("networkx", "networks").Graph(), self._encoding
         for name, levels in zip(encoding.variables, encoding.levels, strict=True):
             graph.add_node(name, levels=", ".join(map(str, levels)))
-        edges = self.edges(level=None)
+        edges = self.edges(confidence=None)
         graph.add_weighted_edges_from(edges[["source", "target", "strength"]].itertuples(False))
         return graph
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, validation: Any, callback: Callback | None
-    ) -> Self:
-        super()._fit(X, y, sample_weight, validation, callback)
+    def _note_training(self, X: Any, sample_weight: Any) -> None:
+        if X is None:
+            self._training = {}
+            return
         rows = self._rows(X)
         weights = row_weights(sample_weight, len(rows))
         self._training = {
@@ -124,12 +125,6 @@ class Network(DensityEstimator):
                 for column, n_levels in zip(rows.T, self._encoding.n_levels, strict=True)
             ],
         }
-        return self
-
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        super()._partial_fit(X, y, sample_weight)
-        self._training = {}  # A chunk may be new rows or the same ones again.
-        return self
 
     @property
     def _training(self) -> dict[str, Any]:
@@ -174,18 +169,17 @@ class Network(DensityEstimator):
     def _obstacle(self, n_free: int, n_rows: float | None) -> str | None:
         structure = self._state.structure
         factors = structure.get("factors", [])
-        if structure.get("forbidden") or len({factor["table"] for factor in factors}) < len(
-            factors
-        ):
+        is_tied = len({factor["table"] for factor in factors}) < len(factors)
+        if is_tied or structure.get("forbidden"):
             return "the model has tied tables or potentials of zero"
         if any(len(factor["scope"]) > 2 for factor in factors):
             return "the model has factors on three or more variables, which are not listed"
-        if n_free > MAX_FREE_PARAMETERS:
-            return f"{n_free:,} free parameters are over the limit of {MAX_FREE_PARAMETERS:,}"
+        if n_free > _MAX_FREE_PARAMETERS:
+            return f"{n_free:,} free parameters are over the limit of {_MAX_FREE_PARAMETERS:,}"
         return "the model has no `fit` to tell its `n_rows`" if n_rows is None else None
 
     def _errors(
-        self, unary: Indices, edges: list[_Edge], n_rows: float, level: float
+        self, unary: Indices, edges: list[_Edge], n_rows: float, confidence: float
     ) -> tuple[pd.DataFrame, float]:
         """The error columns, and the most that `l2` has moved a parameter, in standard errors."""
         indices = np.concatenate([unary, *(edge.indices for edge in edges)]).astype(np.int64)
@@ -201,7 +195,7 @@ class Network(DensityEstimator):
         shrinkage = np.abs(inverse @ penalty @ values) / np.sqrt(np.diag(inverse) / n_rows)
         bounds = len(unary) + np.cumsum([0, *(len(edge.values) for edge in edges)])
         rows = [
-            _edge_errors(edge, inverse[start:stop, start:stop] / n_rows, level)
+            _edge_errors(edge, inverse[start:stop, start:stop] / n_rows, confidence)
             for edge, start, stop in zip(edges, bounds[:-1], bounds[1:], strict=True)
         ]
         return pd.DataFrame(rows), float(shrinkage[len(unary) :].max())
@@ -240,12 +234,12 @@ def _level_shares(column: Codes, n_levels: int, weights: Floats | None) -> list[
     return (counts / counts.sum()).tolist() if counts.any() else None
 
 
-def _edge_errors(edge: _Edge, covariance: Floats, level: float) -> dict[str, float]:
+def _edge_errors(edge: _Edge, covariance: Floats, confidence: float) -> dict[str, float]:
     df, strength, metric = len(edge.values), edge.strength, edge.metric
     slope = metric @ edge.values / (strength or 1.0)
     # No point of the parameters' confidence ellipsoid has a strength further away than this.
     widest = np.linalg.eigvals(metric @ covariance).real.max()
-    reach = math.sqrt(stats.chi2.ppf(level, df) * widest)
+    reach = math.sqrt(stats.chi2.ppf(confidence, df) * widest)
     return {
         "stderr": math.sqrt(slope @ covariance @ slope),
         "low": strength - reach if df == 1 else max(strength - reach, 0.0),

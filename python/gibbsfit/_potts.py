@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from gibbsfit import _native
-from gibbsfit._arguments import finite_array, listing, whole_number
+from gibbsfit._alignment import Alignment, alphabet_letters, decode, numbered_names
+from gibbsfit._arguments import finite_array, whole_number
 from gibbsfit._density import DensityEstimator
 from gibbsfit._encoding import Encoding
 from gibbsfit._state import State
 from gibbsfit._table import Table, as_table, blocks, coerced_to_numbers, distinct
 from gibbsfit._types import Codes, Floats, Indices, RandomState
+from gibbsfit._wording import listing
 
 _MUTATION = re.compile(r"(\D)(\d+)(\D)")
 
@@ -68,7 +70,7 @@ class Potts(DensityEstimator):
         n_sites, n_states = finite_array("fields", fields, (None, None)).shape
         details: dict[str, Any] = {"focus_sequence": focus_sequence}
         if alphabet is not None:
-            details["alphabet"] = _io().alphabet_letters(alphabet)
+            details["alphabet"] = alphabet_letters(alphabet)
             if len(details["alphabet"]) != n_states:
                 raise ValueError(f"the alphabet {alphabet!r} must have {n_states} letters")
         if positions is not None:
@@ -215,7 +217,7 @@ class Potts(DensityEstimator):
     def _new_state(self, X: Any, y: None) -> State:
         if _is_sequences(X):
             raise ValueError("fit takes no strings: use gibbsfit.io.Alignment.from_sequences")
-        if isinstance(X, _io().Alignment):
+        if isinstance(X, Alignment):
             details = {key: getattr(X, key) for key in ("alphabet", "positions", "focus_sequence")}
             return State(Encoding.of([tuple(range(len(X.alphabet)))] * X.codes.shape[1]), details)
         table = as_table(X)
@@ -265,8 +267,8 @@ class Potts(DensityEstimator):
 
     def _rows(self, X: Any) -> Codes:
         if _is_sequences(X):
-            X = _io().Alignment.from_sequences(X, self._letters("reading sequences"))
-        if not isinstance(X, _io().Alignment):
+            X = Alignment.from_sequences(X, self._letters("reading sequences"))
+        if not isinstance(X, Alignment):
             return super()._rows(X)
         if len(X.alphabet) != self._shape[1] or self.alphabet_ not in (None, X.alphabet):
             mine = self.alphabet_ or f"{self._shape[1]} states"
@@ -275,7 +277,7 @@ class Potts(DensityEstimator):
         return np.ascontiguousarray(X.codes, dtype=np.uint8)
 
     def _weights(self, X: Any, sample_weight: Any) -> Any:
-        is_weighted = sample_weight is None and isinstance(X, _io().Alignment)
+        is_weighted = sample_weight is None and isinstance(X, Alignment)
         return X.weights if is_weighted else sample_weight
 
     def _given(self, given: Any) -> Codes:
@@ -284,14 +286,14 @@ class Potts(DensityEstimator):
         return super()._given(given)
 
     def _labelled(self, rows: Codes, like: Any = None) -> Any:
-        io, alphabet = _io(), self.alphabet_
-        if isinstance(like, io.Alignment):
+        alphabet = self.alphabet_
+        if isinstance(like, Alignment):
             return replace(like, codes=rows)
         if _is_sequences(like):
-            return io.decode(rows, alphabet)
+            return decode(rows, self._letters("writing sequences"))
         if like is None and alphabet:
-            names = io.numbered_names(len(rows))
-            return io.Alignment(rows, alphabet, names, self.positions_, self.focus_sequence_)
+            names = numbered_names(len(rows))
+            return Alignment(rows, alphabet, names, self.positions_, self.focus_sequence_)
         return super()._labelled(rows, like)
 
     def _letters(self, purpose: str) -> str:
@@ -316,10 +318,3 @@ class Potts(DensityEstimator):
 
 def _is_sequences(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and all(isinstance(row, str) for row in X)
-
-
-def _io() -> Any:
-    """Imported late, because `gibbsfit.io` builds estimators."""
-    from gibbsfit.io import _alignment
-
-    return _alignment

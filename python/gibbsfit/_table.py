@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from gibbsfit._arguments import listing
+from gibbsfit._wording import listing
 
 Table: TypeAlias = Any
 

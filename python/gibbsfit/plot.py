@@ -16,7 +16,7 @@ from gibbsfit._extras import require
 from gibbsfit._networks import Network
 from gibbsfit._potts import Potts
 from gibbsfit._rbm import RBM
-from gibbsfit.io._table import short_name
+from gibbsfit._wording import short_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,19 +71,19 @@ def images(
 
 
 def filters(
-    model: RBM, shape: tuple[int, int] | None = None, *, n: int = 100, ax: "Axes | None" = None
+    model: RBM, shape: tuple[int, int] | None = None, *, top: int = 100, ax: "Axes | None" = None
 ) -> "Figure":
-    """The weights of the `n` strongest hidden units, each on its own scale; red is positive."""
-    weights = model.components_[np.argsort(-np.linalg.norm(model.components_, axis=1))[:n]]
+    """The weights of the `top` strongest hidden units, each on its own scale; red is positive."""
+    weights = model.components_[np.argsort(-np.linalg.norm(model.components_, axis=1))[:top]]
     weights = weights / np.abs(weights).max(axis=1, keepdims=True).clip(1e-12)
     return _sheet(weights, shape, ax, cmap="RdBu_r", vmin=-1, vmax=1)
 
 
-def network(model: Network, *, n: int = 40, ax: "Axes | None" = None) -> "Figure":
-    """The `n` strongest edges, with variables on a circle and linked ones close together."""
+def network(model: Network, *, top: int = 40, ax: "Axes | None" = None) -> "Figure":
+    """The `top` strongest edges, with variables on a circle and linked ones close together."""
     figure, ax = _panel(ax, (8, 7.5))
-    every = model.edges(level=None)
-    edges, names = every.head(n), model._encoding.variables
+    every = model.edges(confidence=None)
+    edges, names = every.head(top), model._encoding.variables
     if len(names) > 60:
         names = list(dict.fromkeys([*edges["source"], *edges["target"]]))
     finite = edges["strength"].abs().replace(np.inf, np.nan).fillna(edges["strength"].abs().min())

@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gibbsfit._arguments import listing, suggestion
 from gibbsfit._estimator import Estimator
 from gibbsfit._native import MAX_LEVELS
+from gibbsfit._wording import listing, short_name, suggestion
 from gibbsfit.cli._output import note
 from gibbsfit.io._cells import loosely
-from gibbsfit.io._table import short_name
 
 _MAX_NUMERIC_LEVELS = 32
 _IDENTIFIER = re.compile(r"(?i:^|[\W_])(?i:id|key|index|row)$|[a-z]I[Dd]$")

@@ -8,6 +8,7 @@ import pandas as pd
 
 import gibbsfit as gf
 from gibbsfit.cli._columns import Recipe, in_levels_of
+from gibbsfit.cli._options import MODELS
 from gibbsfit.cli._output import is_quiet, note
 from gibbsfit.io import Alignment
 from gibbsfit.io._files import read_head
@@ -17,13 +18,6 @@ from gibbsfit.io._table import TableFile
 Options = Mapping[str, Any]
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
-_ESTIMATORS: dict[str, Any] = {
-    "ising": gf.Ising,
-    "mrf": gf.MRF,
-    "rbm": gf.RBM,
-    "bipartite": gf.BipartiteMRF,
-    "potts": gf.Potts,
-}
 # Wider binary tables are usually images, for which pairs of columns are too little.
 _MAX_ISING_COLUMNS = 256
 
@@ -43,7 +37,7 @@ def load_model(path: Path, options: Options) -> Any:
     model = gf.load(path).set_params(n_threads=options["threads"])
     if not isinstance(model, gf.DensityEstimator):
         raise ValueError(f"{path} holds a CRF, which needs features: use it from Python")
-    return model.set_params(handle_unknown=options.get("unknown") or model.handle_unknown)
+    return model.set_params(handle_unknown=options.get("handle_unknown") or model.handle_unknown)
 
 
 def read_data(path: Path, options: Options) -> Alignment | TableFile:
@@ -124,7 +118,7 @@ def build_estimator(X: Any, options: Options, **settings: Any) -> Any:
     settings |= {key: value for key, value in own.items() if value is not None}
     if options["model"] is None:
         note(f"model: {name} (--model names another)")
-    return _ESTIMATORS[name](
+    return MODELS[name](
         l2=options["l2"], batch_size=options["batch_size"], n_threads=options["threads"], **settings
     )
 

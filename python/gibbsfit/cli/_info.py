@@ -69,7 +69,7 @@ def info(file: Path, edges: Path | None, picture: Path | None, as_json: bool, **
         click.echo(f"{key}: {value:.4g}" if isinstance(value, float) else f"{key}: {value}")
     for line in describe_levels(levels):
         click.echo(line)
-    if isinstance(model, Network) and len(table := model.edges(level=None)):
+    if isinstance(model, Network) and len(table := model.edges(confidence=None)):
         click.echo(f"the strongest of {len(table):,} edges:")
         print_table(table.head(_SHOWN))
     return None

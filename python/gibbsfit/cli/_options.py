@@ -8,12 +8,18 @@ from typing import Any, TypeVar
 
 import click
 
-from gibbsfit import learners
+import gibbsfit as gf
 from gibbsfit._extras import require
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-MODELS = ("ising", "mrf", "rbm", "bipartite", "potts")
+MODELS: dict[str, Any] = {
+    "ising": gf.Ising,
+    "mrf": gf.MRF,
+    "rbm": gf.RBM,
+    "bipartite": gf.BipartiteMRF,
+    "potts": gf.Potts,
+}
 _PICTURE_FORMATS = (".png", ".pdf", ".svg", ".jpg")
 
 
@@ -56,7 +62,7 @@ class Penalty(click.FloatRange):
 
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
-LEARNER = Name(list(learners.NAMES), case_sensitive=False)
+LEARNER = Name(list(gf.learners.NAMES), case_sensitive=False)
 COUNT = click.IntRange(min=1)
 POSITIVE = click.FloatRange(min=0, min_open=True)
 
@@ -109,8 +115,10 @@ alignment = _group(
     focus,
     _option("--alphabet", str, "NAME", "protein, rna, dna, or the letters in order."),
 )
-unknown = _group(
-    _option("--unknown", Name(["error", "missing"]), None, "Levels that the model does not have.")
+handle_unknown = _group(
+    _option(
+        "--handle-unknown", Name(["error", "missing"]), None, "Levels that the model does not have."
+    )
 )
 columns = _group(
     _option("--ignore", str, "COLUMN", "Leave a column out.", multiple=True),
@@ -121,7 +129,9 @@ columns = _group(
     _option("--grey", POSITIVE, "MAX", "For an RBM: read each value / MAX as a probability."),
 )
 model = _group(
-    _option("--model", Name(MODELS, case_sensitive=False), None, "By default the data decides."),
+    _option(
+        "--model", Name(list(MODELS), case_sensitive=False), None, "By default the data decides."
+    ),
     _option("--hidden", COUNT, "N", "Hidden units of an rbm or bipartite model.  [default: 16]"),
     _option("--l2", Penalty("auto"), "X|auto", "Penalty on squared couplings.", default="auto"),
     _option("--batch-size", COUNT, "N", "Rows in each update."),

@@ -16,15 +16,16 @@ import pandas as pd
 
 from gibbsfit._estimate import Estimate
 from gibbsfit._extras import require
+from gibbsfit._wording import short_name
 from gibbsfit.io._files import format_suffix, write_bytes
-from gibbsfit.io._table import short_name, table_bytes
+from gibbsfit.io._table import table_bytes
 
 # The library's messages name Python arguments; these are their flags.
 _IN_FLAGS = {
     r"`header` \(--header or --no-header\)": "--header or --no-header",
     r"`(separator|encoding|missing|decimal|sheet|alphabet)`": r"--\1",
     r"`skip_rows`": "--skip-rows",
-    r'declare it in categories, or set handle_unknown="missing"': "use --unknown missing",
+    r'declare it in categories, or set handle_unknown="missing"': "use --handle-unknown missing",
     r"with binarize=": "with --binarize",
     r"\bmax_(iter|time|sweeps)\b": r"--max-\1",
     r"\bl2=0": "--l2 0",

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import gibbsfit as gf
-from gibbsfit._arguments import listing
 from gibbsfit._native import MISSING
+from gibbsfit._wording import listing
 from gibbsfit.cli import _options as options
 from gibbsfit.cli._columns import Recipe, find
 from gibbsfit.cli._data import load_model, read_for
@@ -40,7 +40,7 @@ model_argument = click.argument("model_file", metavar="MODEL", type=options.INPU
 @options.picture("the data's moments against those of samples")
 @options.seed
 @options.common
-@options.unknown
+@options.handle_unknown
 @options.table
 @options.focus
 def score(
@@ -86,13 +86,8 @@ def score(
 @click.command()
 @model_argument
 @click.option("-n", "count", type=options.COUNT, metavar="N", default=10, help="[default: 10]")
-@click.option(
-    "--given",
-    "conditions",
-    metavar="NAME=LEVEL",
-    multiple=True,
-    help="Fix a column's level, or a site's letter as in 23=G.",
-)
+@click.option("--given", metavar="COLUMN=LEVEL", multiple=True, help="Fix a level in a table.")
+@click.option("--fixed", metavar="SITE=LETTER", multiple=True, help="Fix a letter, as in 23=G.")
 @options.output("By default CSV, or FASTA for sequences, goes to standard output.")
 @options.picture("the first hundred samples as images")
 @options.seed
@@ -100,7 +95,6 @@ def score(
 def sample(
     model_file: Path,
     count: int,
-    conditions: tuple[str, ...],
     output: Path | None,
     picture: Path | None,
     as_json: bool,
@@ -109,7 +103,12 @@ def sample(
     """Draw fresh rows or sequences."""
     check_not_input(output, model_file)
     model = load_model(model_file, given)
-    fixed = dict(_condition(model, text) for text in conditions)
+    is_sequence = getattr(model, "alphabet_", None) is not None
+    flag, other = ("fixed", "given") if is_sequence else ("given", "fixed")
+    if given[other]:
+        kind = "sequences" if is_sequence else "a table"
+        raise click.UsageError(f"this is a model of {kind}: use --{flag}, not --{other}")
+    fixed = dict(_condition(model, text, is_sequence) for text in given[flag])
     # A loaded model starts its own stream afresh, which would give the same rows every time.
     seed = np.random.default_rng(given["seed"])
     rows = model.sample(count, given=fixed or None, random_state=seed)
@@ -122,14 +121,13 @@ def sample(
     return print_json(rows.sequences) if as_json else None
 
 
-def _condition(model: Any, text: str) -> tuple[Any, Any]:
+def _condition(model: Any, text: str, is_sequence: bool) -> tuple[Any, Any]:
     encoding = model._encoding
-    is_sequence = getattr(model, "alphabet_", None) is not None
     names = model.positions_.tolist() if is_sequence else encoding.variables
     # Names and levels may hold "=" themselves.
     cuts = [i for i, letter in enumerate(text) if letter == "="]
     if not cuts:
-        raise click.UsageError(f"--given takes NAME=LEVEL, not {text!r}")
+        raise click.UsageError(f"write a column or site, then = and its level, not {text!r}")
     cut = next((i for i in cuts if text[:i] in map(str, names)), cuts[0])
     column, level = names.index(find(text[:cut].strip(), names)), text[cut + 1 :].strip()
     if is_sequence:
@@ -149,7 +147,7 @@ def _condition(model: Any, text: str) -> tuple[Any, Any]:
 )
 @options.seed
 @options.common
-@options.unknown
+@options.handle_unknown
 @options.table
 @options.focus
 def impute(model_file: Path, data: Path, output: Path | None, as_json: bool, **given: Any) -> None:

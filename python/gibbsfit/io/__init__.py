@@ -1,7 +1,7 @@
 """Reading and writing tables, alignments and other tools' model files."""
 
+from gibbsfit._alignment import Alignment
 from gibbsfit.io._adabmdca import read_adabmdca, write_adabmdca
-from gibbsfit.io._alignment import Alignment
 from gibbsfit.io._sequences import read_alignment, write_fasta
 from gibbsfit.io._table import read_table, write_table
 from gibbsfit.io._uai import read_uai, write_uai

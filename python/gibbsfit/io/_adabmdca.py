@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from gibbsfit import _native
+from gibbsfit._alignment import ALPHABETS, alphabet_letters
 from gibbsfit._potts import Potts
 from gibbsfit._types import FilePath, Indices
-from gibbsfit.io._alignment import ALPHABETS, alphabet_letters
 from gibbsfit.io._files import decode_text, naming, read_bytes, write_bytes
 
 _MAX_SITES = 100_000

@@ -11,9 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gibbsfit._native import MISSING
-from gibbsfit._types import FilePath
-from gibbsfit.io._alignment import (
+from gibbsfit._alignment import (
     ALPHABETS,
     Alignment,
     alphabet_letters,
@@ -22,6 +20,9 @@ from gibbsfit.io._alignment import (
     letter_matrix,
     numbered_names,
 )
+from gibbsfit._arguments import choice
+from gibbsfit._native import MISSING
+from gibbsfit._types import FilePath
 from gibbsfit.io._files import naming, read_lines, write_bytes
 
 _WITHOUT_INSERTIONS = str.maketrans("", "", string.ascii_lowercase + ".")
@@ -40,7 +41,7 @@ def read_alignment(
     *,
     focus: str | None = None,
     alphabet: str | None = None,
-    unknown: Literal["missing", "drop"] = "missing",
+    handle_unknown: Literal["missing", "drop"] = "missing",
     identity: float = 0.8,
     verbose: bool = True,
 ) -> Alignment:
@@ -53,15 +54,14 @@ def read_alignment(
         residue are kept, and sites take its residue numbers.
     alphabet : str, optional
         "protein", "rna", "dna" or the letters in order. By default the letters decide.
-    unknown : "missing" or "drop"
+    handle_unknown : "missing" or "drop"
         Whether a letter outside the alphabet is a missing cell, or drops its sequence.
     identity : float
         The share of equal sites from which sequences count as neighbours in the weights.
     verbose : bool
         Print the alignment's `notes`, which say what was left out, to standard error.
     """
-    if unknown not in ("missing", "drop"):
-        raise ValueError(f"unknown must be 'missing' or 'drop', not {unknown!r}")
+    drop = choice("handle_unknown", handle_unknown, ("missing", "drop")) == "drop"
     notes: list[str] = []
     with naming(path):
         records, reference = _parse(read_lines(path), notes)
@@ -86,7 +86,7 @@ def read_alignment(
             )
         codes = encode(letters, alphabet)
         alignment = Alignment(codes, alphabet, names, positions, focus_sequence, identity, notes)
-        alignment = _settle_unknown_letters(alignment, letters, unknown == "drop")
+        alignment = _settle_unknown_letters(alignment, letters, drop)
     notes.insert(0, f"{len(alignment):,} sequences, {alignment.shape[1]} sites, states {alphabet}")
     if verbose:
         print(f"{path}: " + "\n  ".join(notes), file=sys.stderr)

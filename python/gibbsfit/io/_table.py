@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from gibbsfit._types import FilePath
+from gibbsfit._wording import short_name
 from gibbsfit.io._arrays import npy_bytes, parse_array
 from gibbsfit.io._cells import ColumnReader, guard_formula
 from gibbsfit.io._delimited import TextTable
@@ -234,12 +235,6 @@ def describe_levels(levels: Mapping[Any, Collection[Any]]) -> Iterator[str]:
         yield f"levels of {where}: {levels_text or 'none'}"
     if len(groups) > 12:
         yield f"and {sum(map(len, list(groups.values())[12:]))} columns with other levels"
-
-
-def short_name(name: object, width: int = 40) -> str:
-    """A name or level on one line of at most `width` characters."""
-    text = " ".join(str(name).split())
-    return text if len(text) <= width else text[: width - 3].rstrip() + "..."
 
 
 def write_table(table: pd.DataFrame | ArrayLike, path: FilePath) -> None:
