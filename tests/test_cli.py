@@ -129,6 +129,22 @@ def test_a_continuous_column_is_refused_or_binned_and_later_files_follow():
     assert run("impute m.gfit new.csv --header").stdout == "age,old\n20,False\n90,True\n,True\n"
 
 
+def test_shuffled_row_numbers_are_set_aside_but_distinct_measurements_are_not():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.integers(2, size=60), "pay": rng.permutation(10**5)[:60]})
+    table.sample(frac=0.9, random_state=0).to_csv("shuffled.csv")
+    notes = run("fit shuffled.csv -o m.gfit", 1).stderr
+    assert "set aside column 'column 1'" in notes
+    assert "'pay' look continuous" in notes
+
+
+@pytest.mark.parametrize("command", ["fit -o m.gfit", "compare --learners pl --seeds 1"])
+def test_validation_rows_may_show_a_new_level(command):
+    Path("new.csv").write_text("smokes,drinks,pain\nyes,no,Awful\nno,no,Mild\n")
+    notes = run(f"{command} survey.csv --validation new.csv --header --max-iter 5").stderr
+    assert "training does not show, in 'pain'" in notes
+
+
 def test_a_weight_column_counts_rows():
     Path("counts.csv").write_text("a,b,n\nx,u,30\nx,v,10\ny,u,20\ny,v,40\n")
     run("fit counts.csv -o m.gfit --weights n --learner exact --l2 0")
@@ -200,6 +216,7 @@ def test_an_interrupted_fit_keeps_its_model_and_resumes_from_the_checkpoint(monk
         ("fit survey.csv -o m.gfit --model ising", "'pain' has 3 levels"),
         ("fit survey.csv -o m.gfit --model mrf --hidden 3", "--hidden is for"),
         ("fit survey.csv -o m.gfit --ignore pian", "did you mean 'pain'"),
+        ("fit survey.csv -o m.gfit --binarize 0.5", "must hold numbers"),
         ("fit survey.csv -o m.gfit --plot a.doc", "must end in"),
         ("fit survey.csv -o m.gfit --max-time nan", "max-time"),
         ("fit survey.csv -o survey.csv", "is an input"),

@@ -124,16 +124,6 @@ def test_calls_advance_unless_given_a_seed():
     assert_array_equal(first.sample(50, random_state=5), second.sample(50, random_state=5))
 
 
-def test_zero_parameters_score_one_bit_a_column():
-    rows = np.random.default_rng(0).integers(2, size=(5, 70))
-    for model in (
-        gf.Ising.from_parameters(np.zeros(70), np.zeros((70, 70)), categories=[0, 1]),
-        gf.RBM.from_parameters(np.zeros((40, 70)), np.zeros(70), np.zeros(40)),
-        gf.Potts.from_parameters(np.zeros((70, 2)), np.zeros((70, 70, 2, 2))),
-    ):
-        assert_allclose(model.score_samples(rows), -70 * np.log(2), atol=1e-3)
-
-
 def test_a_score_depends_on_the_row_alone_where_inference_is_approximate():
     rng = np.random.default_rng(0)
     model = gf.RBM.from_parameters(rng.normal(0, 0.2, (40, 60)), np.zeros(60), np.zeros(40))

@@ -95,6 +95,10 @@ def test_a_file_from_the_crate_needs_no_description(kind, tmp_path):
         ({"estimator": "RBM"}, "cannot load"),
         ({"levels": [[0, 1]]}, "differ in number"),
         ({"levels": [[0, 1, 2]] * 5}, "do not match"),
+        ({"settings": 3}, "damaged"),
+        ({"names": ""}, "damaged"),
+        ({"names": ["a"] * 5}, "repeats"),
+        ({"dtypes": [1] * 5}, "dtype"),
         ({"settings": {"eval": "1"}}, "damaged"),
     ],
 )

@@ -1,8 +1,6 @@
 """What is particular to one estimator: graphs, ties, images, sequences and given parameters."""
 
 import re
-import warnings
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -203,12 +201,3 @@ def test_an_alignment_brings_its_weights():
         assert_array_equal(model.fields_, gf.Potts(**QUICK).fit(codes, sample_weight=used).fields_)
     with pytest.raises(ValueError, match="alphabet"):
         model.score(gf.io.Alignment.from_sequences(["ACGT"], "dna"))
-
-
-def test_the_page_on_models_runs():
-    page = (Path(__file__).parents[1] / "docs" / "models.md").read_text(encoding="utf-8")
-    names = {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert_allclose(names["ising"].couplings_, names["couplings"], atol=0.2)

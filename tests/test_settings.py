@@ -99,7 +99,7 @@ def expected_failures(estimator):
     [
         gf.Ising(binarize=0.5, **QUICK),
         gf.RBM(3, binarize=0.5, **QUICK),
-        gf.MRF(graph=[], **QUICK),
+        gf.MRF(**QUICK),
         gf.Potts(**QUICK),
         gf.BipartiteMRF(2, **QUICK),
         gf.CRF(**QUICK),

@@ -1,4 +1,8 @@
-"""Maximum-likelihood learning of discrete undirected graphical models."""
+"""Maximum-likelihood learning of discrete undirected graphical models.
+
+The estimators are `Ising`, `RBM`, `MRF`, `Potts`, `BipartiteMRF` and `CRF`. `Estimator` describes
+the arguments that they share, and `DensityEstimator` the calls of all but `CRF`.
+"""
 
 from gibbsfit import graphs, io, learners, optimizers, particles, plot
 from gibbsfit._bipartite import BipartiteMRF

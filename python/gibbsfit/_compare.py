@@ -99,11 +99,18 @@ def _arguments(data: Any) -> tuple[Any, ...]:
     return data if isinstance(data, tuple) else (data,)
 
 
+def _fit(model: Any, train: Any, validation: Any) -> None:
+    model.fit(*_arguments(train), validation=validation)
+    if model.stop_reason_ == "interrupted":
+        raise KeyboardInterrupt  # A run cut short has not had the budget of the others.
+
+
 def _updates_for(sweeps: float, label: str, candidate: Any, train: Any) -> int:
     """The cost of an update can change along a run, so the estimate is refined on whole runs."""
     updates = _PILOT_UPDATES
     for _ in range(_CALIBRATIONS):
-        trial = clone(candidate).set_params(max_iter=updates).fit(*_arguments(train))
+        trial = clone(candidate).set_params(max_iter=updates)
+        _fit(trial, train, None)
         spent = np.nansum(trial.history_["sweeps"])
         if not spent:
             raise ValueError(f"{label} makes no sweeps: compare it by max_iter or max_time")
@@ -117,7 +124,7 @@ def _updates_for(sweeps: float, label: str, candidate: Any, train: Any) -> int:
 def _run(label: str, model: Any, train: Any, test: Any, validation: Any) -> dict[str, Any]:
     start = time.perf_counter()
     try:
-        model.fit(*_arguments(train), validation=validation)
+        _fit(model, train, validation)
     except FloatingPointError as error:
         warnings.warn(f"{label}, seed {model.random_state}: {error}", RuntimeWarning, stacklevel=4)
         figures = ("log_likelihood", "stderr", "updates", "sweeps", "seconds")

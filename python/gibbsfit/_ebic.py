@@ -31,7 +31,7 @@ def ebic_path(
 
     Each value of `l1` proposes a graph, which is fitted again without `l1` and scored by
     EBIC = -2 log-likelihood + (free parameters) log(rows) + 4 gamma (edges) log(variables).
-    Every fit has the model's whole budget.
+    Every fit has the model's whole budget. Ctrl-C ends the path with the best graph so far.
 
     Parameters
     ----------
@@ -59,13 +59,17 @@ def ebic_path(
     records: list[dict[str, Any]] = []
     graphs, best, best_model = set(), 0, model
     for l1 in tqdm(sorted(path, reverse=True), "l1 path", disable=not verbose, leave=False):
-        edges = walker.set_params(l1=l1).fit(X, sample_weight=sample_weight).edges(confidence=None)
+        walker.set_params(l1=l1).fit(X, sample_weight=sample_weight)
+        if walker.stop_reason_ == "interrupted":
+            break
+        edges = walker.edges(confidence=None)
         graph = sorted(zip(edges["source"], edges["target"], strict=True), key=str)
-        if tuple(graph) in graphs and walker.stop_reason_ != "interrupted":
+        if tuple(graph) in graphs:
             continue
         graphs.add(tuple(graph))
         fit = clone(model).set_params(graph=graph, l1=0.0, init="marginals", checkpoint=None)
-        fit.fit(X, sample_weight=sample_weight)
+        if fit.fit(X, sample_weight=sample_weight).stop_reason_ == "interrupted":
+            break
         estimate = fit.log_likelihood(X, sample_weight=sample_weight)
         n_rows = fit._training["n_rows"]
         size = edges["df"].sum() * math.log(n_rows)
@@ -81,9 +85,10 @@ def ebic_path(
         )
         if len(records) == 1 or _rank(records[-1]) < _rank(records[best]):
             best, best_model = len(records) - 1, fit
-        interrupted = "interrupted" in (walker.stop_reason_, fit.stop_reason_)
-        if interrupted or (values is None and len(records) - best > _PATIENCE):
+        if values is None and len(records) - best > _PATIENCE:
             break
+    if not records:
+        raise KeyboardInterrupt  # It came before any graph was scored.
     best_model._training |= {"selected": True}
     return PenaltyPath(best_model, records[best]["l1"], pd.DataFrame(records))
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from pandas.api.extensions import ExtensionDtype
 
 from gibbsfit import _native, learners
 from gibbsfit._arguments import whole_number
@@ -22,6 +23,14 @@ from gibbsfit._types import FilePath, Floats
 _VERSION = 1
 # These belong to one run on one machine. A loaded model must not write to a path in its file.
 _NOT_SAVED = ("checkpoint", "mpi", "n_threads", "verbose")
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("settings", "details", "history"), dict),
+    **dict.fromkeys(("levels", "dtypes"), list),
+    "estimator": str,
+    "names": list | None,
+    "stop_reason": str | None,
+    "l2": float | int | None,
+}
 STRUCTURES = {
     "BipartiteMRF": ("bipartite", "image"),
     "CRF": ("crf",),
@@ -68,6 +77,7 @@ def read(path: FilePath) -> tuple[str, dict[str, Any], State]:
             kind, settings, state = _undescribed(structure)
         else:
             content = {key: unpack(value, stored["arrays"]) for key, value in description.items()}
+            _check_types(content)
             kind, settings, state = content["estimator"], content["settings"], _state(content)
         state.structure = structure
         state.set_parameters(stored["parameters"], stored["reference"])
@@ -98,9 +108,20 @@ def _description(text: str) -> dict[str, Any] | None:
     return description
 
 
+def _check_types(content: dict[str, Any]) -> None:
+    for key, kind in _TYPES.items():
+        if not isinstance(content[key], kind):
+            raise ValueError(f"it is damaged: its {key} is {type(content[key]).__name__}")
+    for labels in [content["names"] or [], *content["levels"]]:
+        if not isinstance(labels, list) or len(set(labels)) < len(labels):
+            raise ValueError("it is damaged: its names and levels must be lists without repeats")
+    if not all(isinstance(dtype, np.dtype | ExtensionDtype) for dtype in content["dtypes"]):
+        raise ValueError("it is damaged: one of its dtypes is not a dtype")
+
+
 def _state(content: dict[str, Any]) -> State:
     levels, names = [tuple(levels) for levels in content["levels"]], content["names"]
-    if len(content["dtypes"]) != len(levels) or len(names or levels) != len(levels):
+    if len(content["dtypes"]) != len(levels) or (names is not None and len(names) != len(levels)):
         raise ValueError("its names, levels and dtypes differ in number")
     history = {name: np.asarray(x, dtype=np.float64) for name, x in content["history"].items()}
     state = State(

@@ -1,4 +1,7 @@
-"""Optimisers: how a gradient becomes a step. `optimizer=None` means `Tuned()`."""
+"""Optimisers: how a gradient becomes a step.
+
+`optimizer=None` means L-BFGS where the gradient has no noise, as for `"exact"`, and else `Tuned()`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

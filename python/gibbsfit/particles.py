@@ -3,7 +3,14 @@
 A `Distribution` is a model with parameters: a fitted estimator's `distribution_`, or that of the
 `Step` which a learner is given. A `Population` is a set of weighted particles that stands for one.
 To carry it to another, repeat: choose a step with `next_beta`, `reweight`, `resample` and `sweep`.
-`Population.bridge` is that loop. States are level codes, counted from 0.
+`Population.bridge` is that loop. States are level codes, counted from 0, in `uint8` arrays.
+
+- `Distribution` has `parameters`, `towards(other, fraction)`, `log_potential(rows)` and
+  `statistics(rows, weights=None)`.
+- `Step` has `distribution`, the minibatch's `rows` and `weights`, `update` and `seed`.
+- `Path` has `log_increments(fraction)`.
+
+Their other members serve the estimators, and may change.
 """
 
 from collections.abc import Callable

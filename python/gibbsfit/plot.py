@@ -157,7 +157,7 @@ def contacts(
         for chosen, colour, label in ((hit, _BLUE, "right"), (~hit, _RED, "wrong")):
             label = f"{chosen.sum()} {label}"
             ax.scatter(y[chosen], x[chosen], max(size, 4), colour, linewidths=0, label=label)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.set(aspect="equal", xlabel="site", ylabel="site")
     return figure
 

@@ -50,10 +50,12 @@ class Recipe:
             raise ValueError(
                 f"the columns {listing(continuous, 5)} look continuous: cut them with --bins 4, "
                 "leave one out with --ignore, or take its values as levels with --keep; for "
-                "images use --binarize 127 or --grey 255"
+                "images use --binarize 127 or --grey 255, and for probabilities --grey 1"
             )
         if continuous:
             note(f"cut into at most {options['bins']} bins: {listing(continuous)}")
+        if pixels:
+            check_numbers(table[recipe.columns])
         if not recipe.columns:
             raise ValueError("no column is left to model")
         return recipe
@@ -159,9 +161,18 @@ def _kind(column: Any, pixels: bool) -> str:
         return "levels"
     if not varied and n_distinct <= _MAX_NUMERIC_LEVELS:
         return "levels"
-    ordered = values.is_monotonic_increasing or values.is_monotonic_decreasing
-    counts_rows = column.dtype.kind != "f" and ordered and n_distinct == n_values
-    return "an identifier" if counts_rows or _IDENTIFIER.search(str(column.name)) else "continuous"
+    is_identifier = _numbers_the_rows(values) or _IDENTIFIER.search(str(column.name))
+    return "an identifier" if is_identifier else "continuous"
+
+
+def _numbers_the_rows(values: Any) -> bool:
+    """Distinct whole numbers that are in order, or closer together than measurements would be."""
+    if values.dtype.kind == "f" or not values.is_unique:
+        return False
+    if values.is_monotonic_increasing or values.is_monotonic_decreasing:
+        return True
+    # n draws from m values are all distinct with a chance of at most about exp(-n² / 2m).
+    return len(values) ** 2 > 20 * (int(values.max()) - int(values.min()) + 1)
 
 
 def _quantile_cuts(column: Any, n_bins: int) -> list[float]:
@@ -171,9 +182,13 @@ def _quantile_cuts(column: Any, n_bins: int) -> list[float]:
     return list(dict.fromkeys(np.minimum(cuts, np.unique(values)[-2]).tolist()))
 
 
-def _numbers(table: pd.DataFrame, dtype: Any) -> Any:
-    for name, column in table.items():
-        if column.dtype.kind not in "biuf":
+def check_numbers(table: pd.DataFrame) -> None:
+    for name, dtype in table.dtypes.items():
+        if dtype.kind not in "biuf":
             raise ValueError(f"column {name!r} must hold numbers, but has words")
+
+
+def _numbers(table: pd.DataFrame, dtype: Any) -> Any:
+    check_numbers(table)
     gaps: dict[str, Any] = {"na_value": np.nan} if table.isna().any(axis=None) else {}
     return table.to_numpy(dtype=dtype, **gaps)

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-import pandas as pd
 
 import gibbsfit as gf
 from gibbsfit.cli import _options as options
-from gibbsfit.cli._data import build_estimator, read_like, read_training
+from gibbsfit.cli._data import admit_levels, build_estimator, read_like, read_training
 from gibbsfit.cli._output import (
     check_not_input,
     deliver_table,
@@ -68,9 +67,7 @@ def compare(
     scored = train.X if on_itself else read_like(test or data, train, recipe, given).X
     validation = given["validation"] and read_like(given["validation"], train, recipe, given).X
     model = build_estimator(train.X, given, l1=given["l1"])
-    if isinstance(model, gf.MRF | gf.BipartiteMRF) and not on_itself:
-        both = pd.concat([train.X.astype(object), scored.astype(object)])
-        model.set_params(categories={name: set(cells.dropna()) for name, cells in both.items()})
+    admit_levels(model, train.X, scored, validation)
     table = gf.compare(
         model,
         train.X,

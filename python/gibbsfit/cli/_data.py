@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import gibbsfit as gf
-from gibbsfit.cli._columns import Recipe, in_levels_of
+from gibbsfit._wording import listing, short_name
+from gibbsfit.cli._columns import Recipe, check_numbers, in_levels_of
 from gibbsfit.cli._options import MODELS
 from gibbsfit.cli._output import is_quiet, note
 from gibbsfit.io import Alignment
@@ -86,6 +87,8 @@ def read_for(model: Any, path: Path, options: Options) -> tuple[Rows, Alignment 
     data = read_data(path, {**options, "alphabet": alphabet})
     recipe = None if alphabet else Recipe.of(model)
     rows = _prepared(data, recipe)
+    if recipe is not None and getattr(model, "binarize", None) is not None:
+        check_numbers(rows.X)
     if recipe is None and rows.X.shape[1] != model.n_features_in_:
         raise ValueError(
             f"{path} has {rows.X.shape[1]} sites and the model {model.n_features_in_}: give the "
@@ -121,6 +124,18 @@ def build_estimator(X: Any, options: Options, **settings: Any) -> Any:
     return MODELS[name](
         l2=options["l2"], batch_size=options["batch_size"], n_threads=options["threads"], **settings
     )
+
+
+def admit_levels(model: Any, train: Any, *held_out: Any) -> None:
+    """Give a categorical model the levels that only the held-out tables show."""
+    tables = [table for table in (train, *held_out) if table is not None]
+    if not isinstance(model, gf.MRF | gf.BipartiteMRF) or len(tables) == 1:
+        return
+    seen = {name: {x for table in tables for x in table[name].dropna().unique()} for name in train}
+    wider = {name: x for name, x in seen.items() if len(x) > train[name].nunique()}
+    if wider:
+        note(f"took in levels that training does not show, in {listing(map(short_name, wider))}")
+        model.set_params(categories=wider)
 
 
 def _suitable_model(X: Any, options: Options) -> str:

@@ -19,7 +19,7 @@ from types import ModuleType
 from gibbsfit._types import FilePath
 
 MAX_BYTES = 1 << 30
-_CHUNK, _HEAD = 1 << 22, 1 << 16
+_CHUNK, _HEAD = 1 << 18, 1 << 16
 _COMPRESSORS: dict[str, tuple[tuple[bytes, ...], ModuleType]] = {
     ".gz": ((b"\x1f\x8b",), gzip),
     ".bz2": (tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)), bz2),
