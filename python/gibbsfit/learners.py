@@ -190,12 +190,12 @@ class PseudoLikelihood(Learner):
 class EMPseudoLikelihood(Learner):
     """Flach and Sixta's EM with a pseudo-likelihood M-step (`"empl"`), for bipartite models.
 
-    The hidden variables are drawn `n_draws` times for each row and kept for `n_steps` updates.
+    The hidden variables are drawn `n_draws` times for each row and kept for `n_updates` updates.
     """
 
     name = "empl"
     n_draws: int = 1
-    n_steps: int = 1
+    n_updates: int = 1
 
 
 @dataclass(repr=False)

@@ -61,7 +61,7 @@ pub fn run<T: Send>(
     let (result, interrupt) = py.detach(|| {
         let ((sender, receiver), cancel, mut interrupt) = (channel(), &cancel, None);
         let result = pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(task(cancel))));
+            scope.spawn(move |_| drop(sender.send(cancel.over(|| task(cancel)))));
             loop {
                 match receiver.recv_timeout(Duration::from_millis(50)) {
                     Err(RecvTimeoutError::Timeout) if interrupt.is_none() => {

@@ -22,6 +22,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod cancel;
 mod error;
 pub mod infer;
 pub mod io;
@@ -39,11 +40,11 @@ pub mod train;
 
 use std::sync::Arc;
 
+pub use cancel::Cancel;
 pub use error::{Error, Result};
 pub use infer::{Estimate, Inference, Method};
 pub use kernel::{Key, LANES, Lanes, Matrix, Random, Stream};
 pub use model::{Distribution, MISSING, Model, Structure};
-pub use parallel::Cancel;
 pub use sequences::sequence_weights;
 pub use train::{Dataset, Extras, Settings, Trainer};
 

@@ -1,14 +1,11 @@
-//! Sharing work among rayon's threads when there is enough of it, and calling it off.
+//! Sharing work among rayon's threads when there is enough of it.
 //!
 //! Work is counted in rough nanoseconds, derived from sizes and never from a clock. Results come
 //! back in order, so that sums do not depend on the number of threads.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use rayon::prelude::*;
 
-use crate::{Error, Result};
+use crate::Cancel;
 
 /// Below this, waking a thread costs more than it saves.
 const LEAST_SHARED_WORK: f64 = 60_000.0;
@@ -26,7 +23,8 @@ pub(crate) fn map<T: Send, R: Send>(
     if threads_for(work) == 1 {
         return items.into_iter().map(task).collect();
     }
-    items.into_iter().collect::<Vec<_>>().into_par_iter().map(task).collect()
+    let (items, cancel): (Vec<T>, _) = (items.into_iter().collect(), Cancel::current());
+    items.into_par_iter().map(|item| cancel.as_current(|| task(item))).collect()
 }
 
 pub(crate) fn for_each<T: Send>(
@@ -49,17 +47,10 @@ pub(crate) fn pieces<T>(
     })
 }
 
-/// A flag that another thread raises to end a long call with [`Error::Cancelled`].
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    /// Asks every call that holds a clone of this flag to return soon.
-    pub fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    pub(crate) fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
-    }
+/// [`pieces`] that are only read.
+pub(crate) fn pieces_of<T>(
+    mut slice: &[T],
+    lengths: impl IntoIterator<Item = usize>,
+) -> impl Iterator<Item = &[T]> {
+    lengths.into_iter().map_while(move |length| slice.split_off(..length))
 }

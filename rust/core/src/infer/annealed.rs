@@ -13,6 +13,10 @@ use crate::particles::{Bridge, Population, ess, systematic_indices};
 use crate::{Key, Result};
 
 const DEFAULT_PRECISION: f64 = 0.1;
+/// Unless a precision is asked for, a pass that takes no more than this share of the work allowed
+/// aims at a finer one.
+const CHEAP_SHARE: f64 = 0.2;
+const FINE_PRECISION: f64 = 0.03;
 const MOST_STEPS: f64 = 1e6;
 /// Below this ESS a pass is lengthened, and below half of it the standard error is not believed.
 const GOOD_ESS: f64 = 0.3;
@@ -91,7 +95,7 @@ fn reverse_excess(annealing: &Annealing<'_>, pass: &Pass, ladder: &[f64], key: K
 fn from_base(
     annealing: &Annealing<'_>,
     effort: Effort,
-    precision: f64,
+    precision: Option<f64>,
     left: &mut f64,
     key: Key,
 ) -> Result<(Estimate, Vec<f64>)> {
@@ -111,7 +115,13 @@ fn from_base(
         *left -= n_steps * step_cost;
         // The reverse check takes half as much again.
         let affordable = (*left / step_cost / 1.5).min(MOST_STEPS) / n_steps;
-        let wanted = (pass.stderr / precision).powi(2).max(pass.ess.ln() / GOOD_ESS.ln());
+        let growth_for = |precision: f64| (pass.stderr / precision).powi(2);
+        let mut wanted =
+            growth_for(precision.unwrap_or(DEFAULT_PRECISION)).max(pass.ess.ln() / GOOD_ESS.ln());
+        let cheap = CHEAP_SHARE * effort.anneal / (n_steps * step_cost) / 1.5;
+        if precision.is_none() && effort.is_once && cheap >= 2.0 {
+            wanted = wanted.max(growth_for(FINE_PRECISION).min(cheap));
+        }
         let may_go_on = affordable >= 1.5;
         if wanted > 1.0 && may_go_on && pass.ess < 0.999 {
             let growth = if pass.ess < 0.05 { 6.0 } else { (1.5 * wanted).clamp(2.0, 16.0) };
@@ -166,7 +176,7 @@ pub(crate) fn calibrate(
     let mut left = effort.anneal * allowance;
     let attempt = |base: Independent, left: &mut f64, key: Key| {
         let annealing = Annealing::new(distribution, &base, given, &inference.cancel);
-        let (estimate, ladder) = from_base(&annealing, effort, precision, left, key)?;
+        let (estimate, ladder) = from_base(&annealing, effort, inference.precision, left, key)?;
         Result::Ok(Calibration { estimate, base, ladder })
     };
     let mut best = attempt(distribution.base(), &mut left, key)?;

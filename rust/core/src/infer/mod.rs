@@ -100,10 +100,13 @@ pub(crate) struct Effort {
     /// Annealing is never shorter than this, however good it looks.
     pub(crate) least: f64,
     pub(crate) n_particles: usize,
+    /// Errors of many rows average out, but that of a single figure is worth refining.
+    pub(crate) is_once: bool,
 }
 
 impl Effort {
     pub(crate) const ONCE: Self =
-        Self { exact: 1.2e10, anneal: 8e10, least: 3e7, n_particles: 256 };
-    pub(crate) const EACH_ROW: Self = Self { exact: 5e7, anneal: 5e8, least: 1e6, n_particles: 64 };
+        Self { exact: 1.2e10, anneal: 8e10, least: 3e7, n_particles: 256, is_once: true };
+    pub(crate) const EACH_ROW: Self =
+        Self { exact: 5e7, anneal: 5e8, least: 1e6, n_particles: 64, is_once: false };
 }

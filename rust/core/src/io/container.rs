@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::Path;
 
-use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use safetensors::tensor::{Dtype, Metadata, SafeTensors, TensorView};
 
 use crate::error::{ensure, invalid};
 use crate::{Error, Key, Result};
 
 /// The newest format, of both models and checkpoints. Every older one must stay readable.
 const FORMAT: u32 = 1;
+/// The limit that safetensors sets.
+const LONGEST_HEADER: u32 = 100_000_000;
 
 pub(crate) struct Container {
     texts: BTreeMap<String, String>,
@@ -104,9 +106,19 @@ impl Container {
         if bytes[4..] != *b"\0\0\0\0{" {
             return Err(foreign());
         }
-        file.read_to_end(&mut bytes).map_err(with_path(path))?;
-        let damaged =
-            |error| invalid!("{name} is truncated or damaged ({error}); restore it from a copy");
+        let damage = |cause: &str| {
+            invalid!("{name} is truncated or damaged ({cause}); restore it from a copy")
+        };
+        let header_len = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
+        let mut header = (&mut file).take(u64::from(header_len.clamp(1, LONGEST_HEADER)) - 1);
+        header.read_to_end(&mut bytes).map_err(with_path(path))?;
+        let header: Metadata =
+            serde_json::from_slice(&bytes[8..]).map_err(|error| damage(&error.to_string()))?;
+        header.metadata().as_ref().and_then(|texts| texts.get("gibbsfit")).ok_or_else(foreign)?;
+        // One byte too many is enough to show a file that is longer than its header says.
+        let mut rest = file.take((header.data_len() as u64).saturating_add(1));
+        rest.read_to_end(&mut bytes).map_err(with_path(path))?;
+        let damaged = |error: safetensors::SafeTensorError| damage(&error.to_string());
         let mut texts: BTreeMap<_, _> = SafeTensors::read_metadata(&bytes)
             .map_err(damaged)?
             .1

@@ -69,6 +69,37 @@ impl Isa {
         Lanes::from_fn(|l| a.0[l].mul_add(b.0[l], sum.0[l]))
     }
 
+    /// The wrapping sums of `row ^ mask`, and of its signed upper 16 bits. Left to itself, the
+    /// compiler keeps these sums in memory, which takes twice as long.
+    #[inline(always)]
+    pub(crate) fn sum_words_and_high_halves<'a>(
+        self,
+        rows: impl Iterator<Item = (&'a [i32; LANES], i32)>,
+    ) -> [[i32; LANES]; 2] {
+        let mut sums = [[0_i32; LANES]; 2];
+        #[cfg(target_arch = "x86_64")]
+        if let Self::Avx2(V3 { avx, avx2, .. }) | Self::Avx512(V4 { avx, avx2, .. }) = self {
+            let [mut words, mut highs]: [[__m256i; 4]; 2] = cast(sums);
+            for (row, mask) in rows {
+                let (row, mask): ([__m256i; 4], _) = (cast(*row), avx._mm256_set1_epi32(mask));
+                for part in 0..4 {
+                    let word = avx2._mm256_xor_si256(row[part], mask);
+                    let high = avx2._mm256_srai_epi32::<16>(word);
+                    words[part] = avx2._mm256_add_epi32(words[part], word);
+                    highs[part] = avx2._mm256_add_epi32(highs[part], high);
+                }
+            }
+            return cast([words, highs]);
+        }
+        for (row, mask) in rows {
+            for (l, entry) in row.iter().enumerate() {
+                sums[0][l] = sums[0][l].wrapping_add(entry ^ mask);
+                sums[1][l] = sums[1][l].wrapping_add((entry ^ mask) >> 16);
+            }
+        }
+        sums
+    }
+
     /// A bit for each lane in which `a < b`.
     #[inline(always)]
     pub(crate) fn below_bits(self, a: Lanes, b: Lanes) -> u32 {

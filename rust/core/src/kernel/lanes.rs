@@ -11,6 +11,43 @@ pub const LANES: usize = 32;
 /// Adding this rounds a small float to an integer, which is left in the low bits.
 pub(super) const ROUNDER: f32 = 12_582_912.0;
 
+/// Unlike `f32::max`, one instruction.
+#[inline(always)]
+pub(crate) fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+fn smaller(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
+}
+
+/// The exponential, saturating at e^±60, which keeps its products clear of slow subnormals.
+///
+/// Long formulas are written for one lane and put in one loop, which the compiler vectorises
+/// dependably. A long chain of whole-[`Lanes`] operations it may split into pairs of floats.
+#[inline(always)]
+pub(crate) fn exp(x: f32) -> f32 {
+    let power = smaller(larger(x, -60.0), 60.0) * std::f32::consts::LOG2_E;
+    let rounded = power + ROUNDER;
+    let f = power - (rounded - ROUNDER);
+    let high = (1.327_647_2e-3 * f + 9.675_541e-3) * f + 5.550_713e-2;
+    let value = ((high * f + 0.240_221_2) * f + 0.693_146_94) * f + 1.0;
+    f32::from_bits(value.to_bits().wrapping_add(rounded.to_bits() << 23))
+}
+
+#[inline(always)]
+fn ln(x: f32) -> f32 {
+    let root_half = std::f32::consts::FRAC_1_SQRT_2.to_bits();
+    let shifted = x.to_bits().wrapping_sub(root_half);
+    let mantissa = f32::from_bits((shifted & 0x7f_ffff) + root_half);
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let square = ratio * ratio;
+    let high = (2.0 / 9.0 * square + 2.0 / 7.0) * square + 2.0 / 5.0;
+    let series = (high * square + 2.0 / 3.0) * square + 2.0;
+    series * ratio + (shifted as i32 >> 23) as f32 * std::f32::consts::LN_2
+}
+
 /// An aligned group of floats that the compiler keeps in vector registers.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C, align(64))]
@@ -48,17 +85,19 @@ impl Lanes {
     /// One in the first `count` lanes and zero in the rest.
     #[inline(always)]
     pub(crate) fn first(count: usize) -> Self {
-        Self::from_fn(|l| l as f32).below(Self::splat(count.min(LANES) as f32))
+        const RAMP: [[f32; LANES]; 2] = [[1.0; LANES], [0.0; LANES]];
+        let window = &RAMP.as_flattened()[LANES - count.min(LANES)..][..LANES];
+        Self::from_fn(|l| window[l])
     }
 
     #[inline(always)]
     pub(crate) fn max(self, other: Self) -> Self {
-        Self::from_fn(|l| if self.0[l] > other.0[l] { self.0[l] } else { other.0[l] })
+        Self::from_fn(|l| larger(self.0[l], other.0[l]))
     }
 
     #[inline(always)]
     pub(crate) fn min(self, other: Self) -> Self {
-        Self::from_fn(|l| if self.0[l] < other.0[l] { self.0[l] } else { other.0[l] })
+        Self::from_fn(|l| smaller(self.0[l], other.0[l]))
     }
 
     #[inline(always)]
@@ -85,61 +124,64 @@ impl Lanes {
         (self.0[lane] + ROUNDER).to_bits() & 0xffff
     }
 
+    /// Combines the lanes into four, in a fixed order.
+    #[inline(always)]
+    pub(crate) fn fold(self, combine: impl Fn(f32, f32) -> f32) -> [f32; 4] {
+        let (mut eight, mut four) = ([0.0; 8], [0.0; 4]);
+        for (l, out) in eight.iter_mut().enumerate() {
+            let [a, b, c, d] = [self.0[l], self.0[l + 16], self.0[l + 8], self.0[l + 24]];
+            *out = combine(combine(a, b), combine(c, d));
+        }
+        for (l, out) in four.iter_mut().enumerate() {
+            *out = combine(eight[l], eight[l + 4]);
+        }
+        four
+    }
+
+    /// The logarithm of the product of the lanes, of which any eight multiply without overflow.
+    #[inline(always)]
+    pub(crate) fn log_product(self) -> f64 {
+        let [a, b, c, d] = self.fold(|a, b| a * b);
+        ((f64::from(a) * f64::from(c)) * (f64::from(b) * f64::from(d))).ln()
+    }
+
     #[inline(always)]
     pub(crate) fn sum(self) -> f32 {
-        let mut eight = [0.0; 8];
-        for (l, sum) in eight.iter_mut().enumerate() {
-            *sum = (self.0[l] + self.0[l + 16]) + (self.0[l + 8] + self.0[l + 24]);
-        }
-        let four = [0, 1, 2, 3].map(|l| eight[l] + eight[l + 4]);
-        (four[0] + four[2]) + (four[1] + four[3])
+        let [a, b, c, d] = self.fold(|a, b| a + b);
+        (a + c) + (b + d)
     }
 
     #[inline(always)]
     pub(crate) fn largest(self) -> f32 {
-        let larger = |a: f32, b: f32| if a > b { a } else { b };
-        let mut eight = [0.0; 8];
-        for (l, top) in eight.iter_mut().enumerate() {
-            *top = larger(larger(self.0[l], self.0[l + 16]), larger(self.0[l + 8], self.0[l + 24]));
-        }
-        eight.into_iter().fold(eight[0], larger)
+        let [a, b, c, d] = self.fold(larger);
+        larger(larger(a, c), larger(b, d))
     }
 
-    /// The exponential, saturating at e^±60, which keeps its products clear of slow subnormals.
+    /// The exponential, saturating at e^±60.
     #[inline(always)]
     pub(crate) fn exp(self) -> Self {
-        const POWER_OF_TWO: [f32; 5] = [9.675_541e-3, 5.550_713e-2, 0.240_221_2, 0.693_146_94, 1.0];
-        let power = self.max(Self::splat(-60.0)).min(Self::splat(60.0)) * std::f32::consts::LOG2_E;
-        let rounded = power + Self::splat(ROUNDER);
-        let fraction = power - (rounded - Self::splat(ROUNDER));
-        let mut value = Self::splat(1.327_647_2e-3);
-        for coefficient in POWER_OF_TWO {
-            value = value * fraction + Self::splat(coefficient);
-        }
-        Self::from_fn(|l| {
-            f32::from_bits(value.0[l].to_bits().wrapping_add(rounded.0[l].to_bits() << 23))
-        })
+        Self::from_fn(
+            #[inline(always)]
+            |l| exp(self.0[l]),
+        )
     }
 
     /// The logarithm of positive normal numbers.
     #[inline(always)]
     pub(crate) fn ln(self) -> Self {
-        let root_half = std::f32::consts::FRAC_1_SQRT_2.to_bits();
-        let shifted = |l: usize| self.0[l].to_bits().wrapping_sub(root_half);
-        let exponent = Self::from_fn(|l| (shifted(l) as i32 >> 23) as f32);
-        let mantissa = Self::from_fn(|l| f32::from_bits((shifted(l) & 0x7f_ffff) + root_half));
-        let ratio = (mantissa - Self::ONE) / (mantissa + Self::ONE);
-        let mut series = Self::splat(2.0 / 9.0);
-        for coefficient in [2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0] {
-            series = series * (ratio * ratio) + Self::splat(coefficient);
-        }
-        series * ratio + exponent * std::f32::consts::LN_2
+        Self::from_fn(
+            #[inline(always)]
+            |l| ln(self.0[l]),
+        )
     }
 
     /// The reciprocal of the logistic function. A unit is on when `uniform * this < 1`.
     #[inline(always)]
     pub(crate) fn inverse_sigmoid(self) -> Self {
-        Self::ONE + (self * -1.0).exp()
+        Self::from_fn(
+            #[inline(always)]
+            |l| 1.0 + exp(-self.0[l]),
+        )
     }
 
     /// Draws a level in each lane. `logits` belong to levels 1, 2, …, relative to level 0;

@@ -15,6 +15,7 @@ pub(crate) mod tiles;
 
 pub(crate) use isa::{Isa, dispatch};
 pub use lanes::{LANES, Lanes};
+pub(crate) use lanes::{exp, larger};
 pub use matrix::Matrix;
 pub use random::{Key, Random, Stream};
 

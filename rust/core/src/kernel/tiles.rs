@@ -140,7 +140,7 @@ impl Tiles {
                     let (list, sums) =
                         (changes.list(index), &mut row[first..self.stride.min(first + 2)]);
                     match (self.step, sums.len()) {
-                        (Some(step), _) => add_integers(tile, step, list, sums),
+                        (Some(step), _) => add_integers(isa, tile, step, list, sums),
                         (None, 1) => add_floats::<1>(isa, tile, list, sums),
                         (None, _) => add_floats::<2>(isa, tile, list, sums),
                     }
@@ -166,16 +166,13 @@ fn add_floats<const N: usize>(isa: Isa, tile: &[Lanes], list: &[Change], sums: &
 /// Sums whole words, and their high halves; the low halves' sum is the difference. A row is taken
 /// away by adding its complement, which is one less than its negative in both halves.
 #[inline(always)]
-fn add_integers(tile: &[Lanes], step: f32, list: &[Change], sums: &mut [Lanes]) {
-    let (mut words, mut highs, mut n_negated) = ([0_i32; LANES], [0_i32; LANES], 0);
-    for change in list {
-        let (entries, mask): (&Pairs, _) = (cast_ref(&tile[change.row()]), change.mask());
-        n_negated -= mask;
-        for l in 0..LANES {
-            words[l] = words[l].wrapping_add(entries[l] ^ mask);
-            highs[l] = highs[l].wrapping_add((entries[l] ^ mask) >> 16);
-        }
-    }
+fn add_integers(isa: Isa, tile: &[Lanes], step: f32, list: &[Change], sums: &mut [Lanes]) {
+    let mut n_negated = 0;
+    let rows = list.iter().map(|change| {
+        n_negated -= change.mask();
+        (cast_ref(&tile[change.row()]), change.mask())
+    });
+    let [words, highs] = isa.sum_words_and_high_halves(rows);
     let shift = n_negated - OFFSET * list.len() as i32;
     sums[0] +=
         Lanes::from_fn(|l| words[l].wrapping_sub(highs[l] << 16).wrapping_add(shift) as f32) * step;

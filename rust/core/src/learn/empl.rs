@@ -17,19 +17,19 @@ pub struct EmPseudoLikelihood {
     /// Draws of the hidden variables for each row.
     pub n_draws: usize,
     /// Updates in one M-step.
-    pub n_steps: usize,
+    pub n_updates: usize,
 }
 
 impl Default for EmPseudoLikelihood {
     fn default() -> Self {
-        Self { n_draws: 1, n_steps: 1 }
+        Self { n_draws: 1, n_updates: 1 }
     }
 }
 
 impl EmPseudoLikelihood {
     pub(super) fn build(&self, layout: &Layout) -> Result<Box<dyn Learner>> {
         check_count("n_draws", self.n_draws, 1)?;
-        check_count("n_steps", self.n_steps, 1)?;
+        check_count("n_updates", self.n_updates, 1)?;
         ensure!(
             layout.n_hidden > 0,
             "the learner \"empl\" needs hidden variables to draw, and this model has none; \
@@ -54,8 +54,8 @@ pub(super) struct Pairs {
 impl Learner for Run {
     fn gradient(&mut self, step: &Step<'_>, gradient: &mut [f64]) -> Result<Report> {
         let (distribution, layout) = (step.distribution, step.distribution.layout());
-        let EmPseudoLikelihood { n_draws, n_steps } = self.settings;
-        let is_e_step = step.update.is_multiple_of(n_steps as u64);
+        let EmPseudoLikelihood { n_draws, n_updates } = self.settings;
+        let is_e_step = step.update.is_multiple_of(n_updates as u64);
         let Pairs { rows, weights, hidden } = &mut self.pairs;
         if is_e_step {
             crate::particles::check_size(layout, n_draws * step.batch.weights.len())?;

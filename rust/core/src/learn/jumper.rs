@@ -1,9 +1,10 @@
-//! When a persistent learner offers its particles a jump.
+//! When a persistent learner offers its particles the long moves: jumps, and flips where they suit.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Report, Step};
 use crate::model::States;
+use crate::particles::flips::Flips;
 use crate::particles::jumps::Proposal;
 
 const ANCHORS: usize = 128;
@@ -12,43 +13,61 @@ const SHORTEST_WAIT: u64 = 2;
 const LONGEST_WAIT: u64 = 512;
 const WORTHWHILE: f64 = 0.01;
 
-/// Offers jumps often while they are taken, and ever more rarely while they are not.
+/// Offers a move often while it is taken, and ever more rarely while it is not.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Jumper {
+struct Pace {
     wait: u64,
-    waited: u64,
+    next_update: u64,
     /// A running mean.
-    pub(super) acceptance: f64,
+    acceptance: f64,
 }
 
-impl Jumper {
-    /// Counts one update, and tells whether it is the turn of a jump.
-    pub(super) fn is_due(&mut self) -> bool {
-        self.waited += 1;
-        self.waited >= self.wait
-    }
-
-    /// The particles' scores must be current.
-    pub(super) fn jump(&mut self, step: &Step<'_>, states: &mut States, report: &mut Report) {
-        let key = step.key_for("jumps");
-        let anchors = step.batch.draw(
-            (crate::tune("ANCHORS", ANCHORS as f64) as usize).min(step.batch.weights.len()),
-            key.named("anchors"),
-        );
-        let taken = Proposal::new(step.distribution, &anchors, key.named("hidden")).jump(
-            step.distribution,
-            states,
-            key,
-        );
+impl Pace {
+    fn observe(&mut self, taken: f64, update: u64, shortest: f64) {
+        let shortest = shortest as u64;
         self.acceptance += 0.3 * (taken - self.acceptance);
-        let shortest = crate::tune("WAIT", SHORTEST_WAIT as f64) as u64;
-        self.wait = if self.acceptance < WORTHWHILE {
-            (2 * self.wait).clamp(shortest, LONGEST_WAIT)
+        self.wait = if self.acceptance < crate::tune("WORTH", WORTHWHILE) {
+            (2 * self.wait).clamp(shortest, LONGEST_WAIT.max(shortest))
         } else {
             shortest
         };
-        self.waited = 0;
-        report.sweeps += states.len();
-        report.figures.push(("jump_acceptance", taken));
+        self.next_update = update + self.wait;
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Jumper {
+    jumps: Pace,
+    flips: Pace,
+}
+
+impl Jumper {
+    fn flips_are_due(&self, step: &Step<'_>) -> bool {
+        step.update >= self.flips.next_update && Flips::suit(step.distribution)
+    }
+
+    pub(super) fn is_due(&self, step: &Step<'_>) -> bool {
+        step.update >= self.jumps.next_update || self.flips_are_due(step)
+    }
+
+    /// Makes the moves that are due. The particles' scores must be current.
+    pub(super) fn jump(&mut self, step: &Step<'_>, states: &mut States, report: &mut Report) {
+        if step.update >= self.jumps.next_update {
+            let key = step.key_for("jumps");
+            let n_anchors =
+                (crate::tune("ANCHORS", ANCHORS as f64) as usize).min(step.batch.weights.len());
+            let anchors = step.batch.draw(n_anchors, key.named("anchors"));
+            let proposal = Proposal::new(step.distribution, &anchors, key.named("hidden"));
+            let taken = proposal.jump(step.distribution, states, key);
+            self.jumps.observe(taken, step.update, crate::tune("WAIT", SHORTEST_WAIT as f64));
+            report.sweeps += states.len();
+            report.figures.push(("jump_acceptance", taken));
+        }
+        if self.flips_are_due(step) {
+            let taken = Flips::new(step.distribution).sweep(states, step.key_for("flips"));
+            self.flips.observe(taken, step.update, crate::tune("FWAIT", SHORTEST_WAIT as f64));
+            report.sweeps += 2 * states.len();
+            report.figures.push(("flip_acceptance", taken));
+        }
     }
 }

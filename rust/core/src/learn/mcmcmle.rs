@@ -76,7 +76,7 @@ impl Learner for Run {
             step.update == 0 || ess < redraw_below || (redraw_below > 0.0 && *uses >= LONGEST_USE);
         if redraw {
             sample.resample()?;
-            if jumps && jumper.is_due() {
+            if jumps && jumper.is_due(step) {
                 jumper.jump(step, &mut sample.states, &mut report);
             }
             sample.sweep(step.distribution, n_sweeps)?;

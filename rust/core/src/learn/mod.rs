@@ -106,6 +106,19 @@ impl Default for LearnerSettings {
 }
 
 impl LearnerSettings {
+    /// The size of the population, if the learner has one and it was given.
+    pub(crate) fn n_particles(&self) -> Option<usize> {
+        match *self {
+            Self::Psmc(Psmc { n_particles, .. })
+            | Self::Smc(Smc { n_particles, .. })
+            | Self::Pcd(Pcd { n_particles, .. })
+            | Self::Pt(ParallelTempering { n_particles, .. })
+            | Self::Tt(TemperedTransitions { n_particles, .. })
+            | Self::McmcMle(McmcMle { n_particles, .. }) => n_particles,
+            Self::Cd(_) | Self::Pl(_) | Self::Empl(_) | Self::Exact => None,
+        }
+    }
+
     /// Checks the settings, and that the learner is defined for the model.
     pub fn build(&self, layout: &Layout) -> Result<Box<dyn Learner>> {
         match self {

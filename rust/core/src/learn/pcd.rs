@@ -58,7 +58,7 @@ impl Chains {
                 empty.insert(Population::new(step.distribution, n, step.key)?.states)
             }
         };
-        let jumps = jumps && self.jumper.is_due();
+        let jumps = jumps && self.jumper.is_due(step);
         if jumps || needs_scores {
             states.evaluate(step.distribution);
         } else {

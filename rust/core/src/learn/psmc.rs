@@ -119,7 +119,7 @@ impl Learner for Run {
             }
             report.figures.push(("renewed", f64::from(is_due)));
         }
-        if self.settings.jumps && jumper.is_due() {
+        if self.settings.jumps && jumper.is_due(step) {
             jumper.jump(step, &mut population.states, &mut report);
         }
 

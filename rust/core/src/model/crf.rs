@@ -174,6 +174,11 @@ impl CrfGraph {
         let (levels, edges): (_, Vec<_>) = match self {
             Self::Labels { levels, edges } => {
                 ensure!(!levels.is_empty(), "a CRF needs at least one label");
+                if edges.is_none() {
+                    check_parameters(
+                        levels.iter().map(|&it| it as f64).sum::<f64>().powi(2) / 2.0,
+                    )?;
+                }
                 (levels.clone(), edges_among(n, edges.as_deref())?.into_iter().zip(0..).collect())
             }
             Self::Chain { levels } => (vec![*levels; n], steps(1, 0).collect()),

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::{Independent, Kernel, Layout, MISSING, Model, States, Terms};
 use crate::error::ensure;
 use crate::kernel::Matrix;
-use crate::{Result, parallel};
+use crate::{Cancel, Result, parallel};
 
 /// Typical rows of a distribution, and the independent model with their marginals.
 struct Reference {
@@ -156,7 +156,10 @@ impl Distribution {
     pub(crate) fn add_row_statistics(&self, rows: &[u8], weights: &[f64], out: &mut [f64]) {
         const ROWS_AT_ONCE: usize = 1024;
         let chunks = rows.chunks(ROWS_AT_ONCE * self.layout().n_visible());
-        for (rows, weights) in chunks.zip(weights.chunks(ROWS_AT_ONCE)) {
+        let cancel = Cancel::current();
+        for (rows, weights) in
+            chunks.zip(weights.chunks(ROWS_AT_ONCE)).take_while(|_| !cancel.is_raised())
+        {
             self.add_statistics(States::unscored(self, rows.to_vec()), weights, out);
         }
     }

@@ -1,16 +1,12 @@
 //! Summing out and drawing hidden variables, given one row's fields.
 
 use super::Layout;
-use crate::kernel::{LANES, Lanes, Stream};
+use crate::kernel::{LANES, Lanes, Stream, exp, larger};
 
 /// The largest field of a chunk of hidden variables, and their normaliser divided by its exp.
 #[inline(always)]
 fn normaliser(layout: &Layout, chunk: usize, field: &impl Fn(usize) -> Lanes) -> (Lanes, Lanes) {
     let (chunks, n_units) = (layout.hidden_chunks(), layout.hidden_levels - 1);
-    if n_units == 1 {
-        let field = field(chunk);
-        return (field.max(Lanes::ZERO), Lanes::ONE + field.min(field * -1.0).exp());
-    }
     let mut top = Lanes::ZERO;
     for unit in 0..n_units {
         top = top.max(field(unit * chunks + chunk));
@@ -31,6 +27,17 @@ pub(crate) fn log_sum(layout: &Layout, field: impl Fn(usize) -> Lanes) -> f64 {
     let mut sum = 0.0;
     for first in (0..chunks).step_by(FACTORS) {
         let (mut tops, mut product) = (Lanes::ZERO, Lanes::ONE);
+        if layout.hidden_levels == 2 {
+            for chunk in first..chunks.min(first + FACTORS) {
+                let (field, real) = (field(chunk), Lanes::first(layout.n_hidden - chunk * LANES));
+                for l in 0..LANES {
+                    tops.0[l] += larger(field.0[l], 0.0) * real.0[l];
+                    product.0[l] *= 1.0 + exp(-field.0[l].abs()) * real.0[l];
+                }
+            }
+            sum += f64::from(tops.sum()) + product.log_product();
+            continue;
+        }
         for chunk in first..chunks.min(first + FACTORS) {
             let (top, total) = normaliser(layout, chunk, &field);
             let real = Lanes::first(layout.n_hidden - chunk * LANES);

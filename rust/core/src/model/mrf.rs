@@ -113,7 +113,7 @@ impl Mrf {
                 stride /= layout.levels()[variable];
                 scopes.push((index, (variable, stride)));
                 incident.push((variable, (index, stride)));
-                layout.sweep_cost += layout.levels()[variable] as f64;
+                layout.sweep_cost += 0.5 * layout.levels()[variable] as f64;
             }
         }
         layout.sweep_cost += 2.0 * layout.n_cells() as f64;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Distribution, Independent, Layout, hidden, units};
 use crate::kernel::{Key, LANES, Lanes, Matrix, vectorised};
-use crate::parallel;
+use crate::{Cancel, parallel};
 
 /// Kernels update scores and fields by differences. Recomputing them this often keeps the
 /// rounding errors of single precision from adding up.
@@ -218,6 +218,9 @@ impl States {
 
     pub(crate) fn sweep(&mut self, distribution: &Distribution, sweep: Sweep<'_>, key: Key) {
         for done in (0..sweep.count).step_by(SWEEPS_BETWEEN_REFRESHES) {
+            if Cancel::current().is_raised() {
+                return;
+            }
             if self.sweeps_since_refresh >= SWEEPS_BETWEEN_REFRESHES {
                 self.evaluate(distribution);
             }
@@ -237,6 +240,9 @@ impl States {
         let parts = self.rows.chunks_mut(cells).zip(scores.chunks_mut(len)).zip(fields);
         let evidence = self.evidence.as_deref();
         parallel::for_each(parts.enumerate(), work, |(index, ((rows, scores), fields))| {
+            if Cancel::current().is_raised() {
+                return;
+            }
             // Streams belong to the slots, so the size of the blocks has no effect on the draws.
             let groups = index * len / LANES..(index * len + scores.len()).div_ceil(LANES);
             let mut streams: Vec<_> =

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::search::check_threshold;
 use super::weights::conditional_ess;
 use super::{Population, next_beta};
-use crate::Result;
 use crate::error::ensure;
 use crate::model::{Distribution, Sweep};
+use crate::{Cancel, Result};
 
 /// How to cross from one distribution to another.
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +103,7 @@ impl Population {
             // Resample, and move.
             self.resample_below(bridge.resample_below)?;
             self.sweep_with(&here, Sweep::plain(bridge.n_sweeps));
+            Cancel::current().check()?;
             (beta, step) = (next, next - beta);
         }
         Ok((crossing, beta == 1.0))

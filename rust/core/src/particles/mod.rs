@@ -7,6 +7,7 @@
 
 pub(crate) mod anneal;
 mod bridge;
+pub(crate) mod flips;
 pub(crate) mod jumps;
 mod population;
 mod renewal;

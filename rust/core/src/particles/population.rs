@@ -41,7 +41,7 @@ impl Population {
     /// Equally weighted particles, annealed from an independent model to `distribution`.
     pub fn new(distribution: &Distribution, n_particles: usize, key: Key) -> Result<Self> {
         let bridge = Bridge { max_steps: 1000, ..Bridge::default() };
-        let (base, cancel) = (distribution.base(), Cancel::default());
+        let (base, cancel) = (distribution.base(), Cancel::current());
         let annealing = Annealing::new(distribution, &base, None, &cancel);
         let mut population = annealing.adaptive(n_particles, &bridge, key)?.population;
         population.resample()?;

@@ -17,7 +17,7 @@ impl Population {
         if n_fresh == 0 {
             return Ok(0);
         }
-        let (base, cancel) = (distribution.base(), Cancel::default());
+        let (base, cancel) = (distribution.base(), Cancel::current());
         let annealing = Annealing::new(distribution, &base, None, &cancel);
         let fresh = annealing.adaptive(n_fresh, bridge, self.next_key())?;
         let mut slots: Vec<usize> = (0..self.len()).collect();

@@ -6,6 +6,7 @@ use crate::error::ensure;
 
 /// Potentials of zero make the ESS drop at once, so that no step is short enough.
 const SHORTEST_STEP: f64 = 1e-9;
+const MOST_GUESSES: usize = 5;
 
 /// The largest β ≤ 1 at which the step's own ESS is still at least `ess_threshold`.
 ///
@@ -28,19 +29,27 @@ pub fn next_beta(
     }
     let (mut safe, mut unsafe_step) = (0.0, rest);
     let mut step = last_step.min(rest / 2.0).max(SHORTEST_STEP);
+    let (tolerance, mut n_trials) = (0.002 * (1.0 - ess_threshold), 0);
     while unsafe_step > SHORTEST_STEP && unsafe_step - safe > 1e-6 * safe {
-        let margin = ess_after(step)? - ess_threshold;
-        if margin < 0.0 {
+        let ess = ess_after(step)?;
+        if ess < ess_threshold {
             unsafe_step = step;
         } else {
             safe = step;
-            if margin < 0.002 * (1.0 - ess_threshold) {
+            if ess < ess_threshold + tolerance {
                 break;
             }
         }
-        // Doubles while steps are safe, halves while none is, and bisects once both are known.
-        let middle = (safe + unsafe_step) / 2.0;
-        step = if safe > 0.0 { middle.min(2.0 * safe) } else { middle };
+        // ln ESS falls about as the square of the step, which mostly tells where to look.
+        let guess = step * ((ess_threshold + tolerance / 2.0).ln() / ess.ln()).sqrt();
+        n_trials += 1;
+        step = if n_trials <= MOST_GUESSES && safe < guess && guess < unsafe_step {
+            guess
+        } else {
+            // Doubles while steps are safe, halves while none is, and bisects between the two.
+            let middle = (safe + unsafe_step) / 2.0;
+            if safe > 0.0 { middle.min(2.0 * safe) } else { middle }
+        };
     }
     Ok((beta + safe.max(SHORTEST_STEP)).min(1.0))
 }

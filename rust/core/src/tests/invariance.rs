@@ -4,6 +4,7 @@ use super::oracle::{Table, assert_close, first_observed, random, zoo};
 use crate::learn::{pt::Ladder, tt};
 use crate::model::{Independent, States, Sweep, Terms};
 use crate::particles::anneal::Annealing;
+use crate::particles::flips::Flips;
 use crate::particles::jumps::Proposal;
 use crate::particles::{Bridge, Population, ess};
 use crate::{Cancel, Distribution, Key, Matrix, Structure};
@@ -112,6 +113,30 @@ fn jumps_keep_the_target_whatever_the_anchors() {
             (0..4).map(|round| proposal.jump(&distribution, &mut states, Key(round))).sum();
         assert!(taken > 0.4 && table.explains_rows(&states.rows), "{structure:?}");
     }
+}
+
+#[test]
+fn flips_keep_the_target_and_reach_it_where_block_sweeps_are_stuck() {
+    for scale in [0.8, 4.0] {
+        let distribution = random(&Structure::Rbm { n_visible: 7, n_hidden: 3 }, scale, 6);
+        let (table, flips) = (Table::of(&distribution, None), Flips::new(&distribution));
+        let mut states = States::new(&distribution, table.draw(N, Key(1)));
+        let taken: f64 = (0..3).map(|round| flips.sweep(&mut states, Key(round))).sum();
+        assert!(taken > 0.0 && table.explains_rows(&states.rows), "{scale}");
+    }
+    // One hidden unit that turns 70 visible ones on, with the odds 1 : 3.
+    let model = Structure::Rbm { n_visible: 70, n_hidden: 1 }.build().unwrap();
+    let parameters = [vec![-3.0; 70], vec![-210.0 - 3f64.ln()], vec![6.0; 70]].concat();
+    let distribution = Distribution::new(model, parameters).unwrap();
+    let share_on = |states: &States| {
+        let is_on = |row: &&[u8]| row.iter().filter(|&&level| level == 1).count() > 35;
+        states.rows.chunks(70).filter(is_on).count() as f64 / N as f64
+    };
+    let mut states = States::new(&distribution, vec![0; 70 * N]);
+    states.sweep(&distribution, Sweep::plain(5), Key(1));
+    assert_eq!(share_on(&states), 0.0);
+    Flips::new(&distribution).sweep(&mut states, Key(2));
+    assert_close(&[share_on(&states)], &[0.25], 4.0 * (0.25 * 0.75 / N as f64).sqrt(), "share");
 }
 
 #[test]

@@ -26,6 +26,7 @@ impl Trainer {
         let mut container = Container::new(KIND);
         container.set_text("settings", self.fixed_settings()?);
         container.set_text("data", format!("{:016x}", self.problem.fingerprint().0));
+        container.set_text("start", format!("{:016x}", self.start.0));
         let parts = self.problem.save()?;
         container.set_bytes("run", vec![], self.run.save()?);
         container.set_bytes(
@@ -50,6 +51,10 @@ impl Trainer {
         ensure!(
             stored.is_some() && stored == serde_json::from_str(&now).ok(),
             "the checkpoint {name} was made with other settings: {then}, not {now}. {CURE}"
+        );
+        ensure!(
+            container.text("start")? == format!("{:016x}", self.start.0),
+            "the checkpoint {name} was made with other settings: it began at other parameters. {CURE}"
         );
         let (mut lengths, mut rest) = (Vec::<usize>::new(), container.bytes("parts")?.1);
         lengths.restore(container.bytes("part_lengths")?.1)?;

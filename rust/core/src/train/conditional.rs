@@ -20,7 +20,8 @@ use crate::{Cancel, Key, Result, parallel};
 const N_PARTICLES: usize = 32;
 /// Labels in a minibatch, unless that would be too few or too many examples.
 const BATCH_LABELS: usize = 4096;
-const MONITOR_EFFORT: Effort = Effort { exact: 2e7, anneal: 1e7, least: 0.0, n_particles: 32 };
+const MONITOR_EFFORT: Effort =
+    Effort { exact: 2e7, anneal: 1e7, least: 0.0, n_particles: 32, ..Effort::EACH_ROW };
 
 /// What one example keeps between its turns.
 struct Seat {
@@ -48,6 +49,10 @@ pub(super) struct Conditional {
 
 fn seats(examples: &Examples, learner: &LearnerSettings) -> Result<Vec<Seat>> {
     examples.check_labelled()?;
+    let n_particles = learner.n_particles().unwrap_or(N_PARTICLES) as f64;
+    let row_bytes: usize = examples.items.iter().map(|it| 16 + it.labels.len()).sum();
+    let what = format!("{n_particles} particles for each of {} examples", examples.len());
+    crate::limits::check_bytes(n_particles * row_bytes as f64, &what)?;
     let seat = |example: &crate::model::crf::Example| {
         let filled =
             example.labels.iter().map(|&level| if level == MISSING { 0 } else { level }).collect();
@@ -158,8 +163,9 @@ impl Conditional {
             share: own_weight / total_weight,
             total_weight,
             // Standardised features then give fields of a modest size, however many there are.
-            prior_precision: (crate::tune("CPRIOR", 0.25) * active_features / total_weight)
-                .max(1.0),
+            prior_precision: (0.5 * active_features / total_weight).max(1.0),
+            // Labels that all but exclude each other need large tables.
+            loosely_held: examples.crf.weights_start() - layout.n_unary,
             start: start.clone(),
         };
         let current = Arc::new(start);

@@ -17,6 +17,9 @@ const UPDATES_BETWEEN_AVERAGES: u64 = 8;
 /// The average spans about this share of the updates so far.
 const AVERAGED_SHARE: f64 = 0.05;
 
+/// The inverse variance of the prior on couplings that the automatic penalty holds loosely.
+const LOOSE_PRECISION: f64 = 0.2;
+
 /// What an update has found out, summed over all processes.
 pub(super) struct Evidence {
     pub(super) gradient: Vec<f64>,
@@ -35,6 +38,8 @@ enum Method {
 pub(super) struct Driver {
     method: Method,
     pub(super) penalty: Penalty,
+    /// The number of couplings that are held loosely, and by how much their L2 penalty is lower.
+    relief: (usize, f64),
     pub(super) parameters: Parameters,
     means: Vec<f64>,
     average: Option<Vec<f64>>,
@@ -49,6 +54,8 @@ impl Driver {
             l1: settings.l1,
             l2: settings.l2.unwrap_or(traits.prior_precision / traits.total_weight.max(1.0)),
         };
+        let n_loose = if settings.l2.is_none() { traits.loosely_held } else { 0 };
+        let relief = (n_loose, penalty.l2 - LOOSE_PRECISION / traits.total_weight.max(1.0));
         let is_smooth = traits.is_deterministic && settings.l1 == 0.0 && !settings.open_ended;
         let method = match &settings.optimizer {
             // A millionth of what fitting so many parameters to noise would gain.
@@ -68,6 +75,7 @@ impl Driver {
         Self {
             method,
             penalty,
+            relief,
             parameters: Arc::new(traits.start),
             means: Vec::new(),
             average: None,
@@ -107,7 +115,14 @@ impl Driver {
         update: u64,
         factor: f64,
     ) -> Result<bool> {
-        let Evidence { mut gradient, objective, step_variance, means } = evidence;
+        let Evidence { mut gradient, mut objective, step_variance, means } = evidence;
+        let (n_loose, relief) = self.relief;
+        for (slope, value) in
+            gradient.iter_mut().zip(self.parameters.iter()).skip(layout.n_unary).take(n_loose)
+        {
+            *slope += relief * value;
+            objective = objective.map(|it| it + relief / 2.0 * value * value);
+        }
         if let Some(means) = means {
             let weight = if self.means.is_empty() { 1.0 } else { 0.25 };
             self.means.resize(means.len(), 0.0);

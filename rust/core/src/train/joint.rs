@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::epochs::Epochs;
 use super::monitor::Monitor;
+use super::prior::{precision_by_covariances, precision_by_shape};
 use super::problem::{
     Assessment, Data, Parameters, Problem, Traits, log_shares, restore_learner, save_learner,
 };
@@ -12,8 +13,7 @@ use crate::error::{ensure, invalid};
 use crate::infer::exact::Plan;
 use crate::learn::{Batch, Learner, Report, State, Step};
 use crate::model::{
-    Distribution, Independent, Layout, MISSING, Model, ParameterLayout, States, Sweep, Terms,
-    put_observed,
+    Distribution, Independent, MISSING, Model, ParameterLayout, States, Sweep, Terms, put_observed,
 };
 use crate::particles::systematic_indices;
 use crate::{Cancel, Key, Result};
@@ -58,16 +58,6 @@ fn check_possible(distribution: &Distribution, data: &Dataset) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// The inverse variance of a Gaussian prior on the couplings. A variable's field is a sum over its
-/// neighbours, so the more it has, the smaller each coupling is expected to be.
-fn prior_precision(layout: &Layout) -> f64 {
-    let edges = |table: &crate::model::Table| if table.is_one_edge { 1 } else { table.len() };
-    let degree = 2.0 * layout.parameters.tables.iter().map(edges).sum::<usize>() as f64
-        / (layout.n_visible() + layout.n_hidden) as f64;
-    let levels = layout.n_cells() as f64 / layout.n_visible() as f64;
-    (crate::tune("PRIOR", 0.01) * degree * levels).max(0.05)
 }
 
 impl Joint {
@@ -143,12 +133,13 @@ impl Joint {
         } else {
             settings.batch_size.unwrap_or(crate::tune("BATCH", BATCH_SIZE as f64) as usize)
         };
-        let traits = Traits {
+        let mut traits = Traits {
             is_deterministic,
             has_validation: extras.validation.is_some(),
             share: data.total_weight() / total_weight,
             total_weight,
-            prior_precision: prior_precision(layout),
+            prior_precision: precision_by_shape(layout),
+            loosely_held: 0,
             start,
         };
         let mut joint = Self {
@@ -172,6 +163,18 @@ impl Joint {
             key,
         };
         joint.take(data);
+        // With hidden variables or a sparse graph in view, pairs say little about the couplings.
+        if settings.l2.is_none() && settings.l1 == 0.0 && layout.n_hidden == 0 {
+            let mut statistics = joint.pair_statistics()?;
+            statistics.iter_mut().for_each(|it| *it *= traits.share);
+            peers.sum(&mut statistics)?;
+            // Filling the gaps independently has shrunk a covariance by the square of this.
+            let seen = counts[..layout.n_cells()].iter().sum::<f64>()
+                / (total_weight * layout.n_visible() as f64);
+            let precision =
+                seen.powi(4) * precision_by_covariances(layout, &statistics, total_weight);
+            traits.prior_precision = traits.prior_precision.max(precision);
+        }
         Ok((joint, traits))
     }
 
@@ -187,6 +190,20 @@ impl Joint {
         self.data = data;
         self.epochs.forget();
         self.batch = Batch::default();
+    }
+
+    /// The statistics of all the data, its gaps drawn as if the variables were independent.
+    fn pair_statistics(&self) -> Result<Vec<f64>> {
+        if let Some(statistics) = &self.data_statistics {
+            return Ok(statistics.clone());
+        }
+        let all: Vec<usize> = (0..self.data.len()).collect();
+        let mut rows = self.data.draw(&all, self.key.named("prior"));
+        if self.data.has_gaps {
+            let observed = std::mem::replace(&mut rows, self.filled.clone());
+            put_observed(&mut rows, &observed);
+        }
+        self.current.statistics(&rows, Some(&self.data.weights))
     }
 
     fn next_batch(&mut self, update: u64) {

@@ -9,6 +9,7 @@ mod history;
 mod joint;
 mod monitor;
 mod peers;
+mod prior;
 mod problem;
 mod schedule;
 mod settings;

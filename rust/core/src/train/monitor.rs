@@ -19,7 +19,8 @@ use crate::{Cancel, Key, Result, parallel};
 const N_PARTICLES: usize = 128;
 const MOST_EXACT_WORK: f64 = 5e8;
 /// A rough figure for each row with gaps is enough here.
-const GAP_EFFORT: Effort = Effort { exact: 1e6, anneal: 1e6, least: 0.0, n_particles: 32 };
+const GAP_EFFORT: Effort =
+    Effort { exact: 1e6, anneal: 1e6, least: 0.0, n_particles: 32, ..Effort::EACH_ROW };
 
 /// Weighted rows, the complete ones apart from the others.
 #[derive(Default)]

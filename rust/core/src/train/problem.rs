@@ -30,6 +30,8 @@ pub(super) struct Traits {
     pub(super) total_weight: f64,
     /// The inverse variance of the Gaussian prior behind the automatic L2 penalty.
     pub(super) prior_precision: f64,
+    /// The number of couplings, from the first, that have a weak prior of their own.
+    pub(super) loosely_held: usize,
     pub(super) start: Vec<f64>,
 }
 

@@ -14,7 +14,7 @@ use super::schedule::{Plateau, rate_factor};
 use super::{Dataset, Extras, History, Peers, Settings};
 use crate::learn::Report;
 use crate::model::{Examples, Model};
-use crate::{Cancel, Result};
+use crate::{Cancel, Key, Result};
 
 /// The share of the learner's work that goes into following the likelihood.
 const MONITOR_SHARE: f64 = 0.15;
@@ -29,6 +29,8 @@ pub struct Trainer {
     peers: Option<Box<dyn Peers>>,
     share: f64,
     has_validation: bool,
+    /// A hash of the first parameters.
+    pub(super) start: Key,
     /// When the clock was last read into `run.seconds`.
     pub(super) clock: Instant,
 }
@@ -95,6 +97,7 @@ impl Trainer {
         let (problem, traits) =
             pose(&settings, extras, peers.as_deref_mut().unwrap_or(&mut Alone))?;
         let (share, has_validation) = (traits.share, traits.has_validation);
+        let start = Key(0).named(bytemuck::cast_slice(&traits.start));
         let run = Run {
             driver: Driver::new(&settings, traits),
             plateau: Plateau::default(),
@@ -102,15 +105,24 @@ impl Trainer {
             n_updates: 0,
             seconds: 0.0,
             time_used: 0.0,
-            // Enough for small models to be checked from the start.
-            credit: (20.0 * problem.assessment_cost()).min(1.5e8),
+            // Enough for small models to be checked at the start and at the end.
+            credit: (3.0 * problem.assessment_cost()).min(1.5e8),
             next_check: 0,
             check_seconds: problem.assessment_cost() / 1e9,
             best: None,
             stop_reason: (settings.max_iter == Some(0) && !settings.open_ended)
                 .then(|| "max_iter".to_owned()),
         };
-        Ok(Self { problem: Box::new(problem), settings, run, peers, share, has_validation, clock })
+        Ok(Self {
+            problem: Box::new(problem),
+            settings,
+            run,
+            peers,
+            share,
+            has_validation,
+            start,
+            clock,
+        })
     }
 
     /// Trains to the end.
@@ -129,7 +141,7 @@ impl Trainer {
             return Ok(true);
         }
         cancel.check()?;
-        let (evidence, report) = self.gather(cancel)?;
+        let (evidence, report) = cancel.over(|| self.gather(cancel))?;
         let factor = self.progress().map_or(1.0, rate_factor);
         let (layout, run) = (self.problem.layout(), &mut self.run);
         let objective = evidence.objective;
@@ -152,7 +164,7 @@ impl Trainer {
             run.plateau.watch(&run.driver.parameters, self.problem.layout().n_unary, run.n_updates);
         }
         let reason = if goes_on { self.reason_to_stop() } else { Some("converged".to_owned()) };
-        let checked = self.check(reason.is_some(), cancel);
+        let checked = cancel.as_current(|| self.check(reason.is_some(), cancel));
         self.run.stop_reason = reason;
         let seconds = self.seconds();
         self.run.history.record("time", seconds);
@@ -231,14 +243,20 @@ impl Trainer {
     fn check(&mut self, is_last: bool, cancel: &Cancel) -> Result<()> {
         let (forced, seeks_plateau, run) =
             (is_last && self.has_validation, self.seeks_plateau(), &mut self.run);
-        let is_due = (is_last || run.n_updates >= run.next_check)
-            && run.credit >= self.problem.assessment_cost();
+        // The price of one check is kept back for the last update.
+        let cost = self.problem.assessment_cost();
+        let reserve = if is_last { 0.0 } else { cost };
+        let is_due = is_last && run.credit >= cost / 2.0
+            || run.n_updates >= run.next_check && run.credit >= cost + reserve;
         if !(forced || is_due && (self.settings.monitor || self.has_validation)) {
             return Ok(());
         }
         let (candidate, began, update) = (run.driver.candidate(), Instant::now(), run.n_updates);
         run.next_check = update + (update / if self.has_validation { 30 } else { 10 }).max(5);
-        let Some(found) = self.problem.assess(&candidate, &mut run.credit, forced, cancel)? else {
+        let mut credit = run.credit - reserve;
+        let found = self.problem.assess(&candidate, &mut credit, forced, cancel);
+        run.credit = credit + reserve;
+        let Some(found) = found? else {
             return Ok(());
         };
         run.check_seconds = began.elapsed().as_secs_f64();

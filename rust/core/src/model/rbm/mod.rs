@@ -12,7 +12,7 @@ use crate::limits::{check_parameters, check_variables};
 use crate::{Result, parallel};
 
 /// From this many weights on, memory traffic sets the pace, and sums use 16-bit entries.
-const ROUNDED_FROM: usize = 1 << 16;
+pub(crate) const ROUNDED_FROM: usize = 1 << 16;
 
 pub(super) struct Rbm {
     layout: Layout,
