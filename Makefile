@@ -12,7 +12,7 @@ NATIVE_SOURCES := pyproject.toml Cargo.toml $(wildcard rust/*/Cargo.toml) \
 	$(shell find rust/*/src -name '*.rs')
 RUST_EXAMPLES := $(basename $(notdir $(wildcard rust/core/examples/*.rs)))
 
-.PHONY: demo test test-rust test-python lint bench bench-compare bench-quick asv-machine peers
+.PHONY: demo test test-rust test-python lint docs bench bench-compare bench-quick asv-machine peers
 
 demo: .venv/installed-plot
 	$(BIN)/gibbsfit demo
@@ -37,6 +37,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml gibbsfit._native
 
+# The API reference, in build/api.
+docs: .venv/installed-dev
+	$(BIN)/pdoc gibbsfit --docformat numpy --no-show-source --template-directory docs/api-template \
+		--output-directory build/api
+
 # Build and measure COMMITS, and write the history of all results to asv_bench/.asv/html.
 COMMITS ?= HEAD^!
 bench: asv-machine
@@ -50,6 +55,7 @@ bench-compare: asv-machine
 
 # Run each benchmark once on the work tree, to see that it works. No time is kept or judged.
 bench-quick: asv-machine
+	export GIBBSFIT_BENCH_QUICK=1; \
 	$(ASV) run --python=same --quick --dry-run --show-stderr $(ARGS)
 
 asv-machine: .venv/installed-dev
