@@ -107,7 +107,7 @@ class MpiRanks(Ranks):
             total = settings.get(name)
             return settings if total is None else settings | {name: math.ceil(total / self.size)}
 
-        own = divided(settings, "batch_size") | {"rank": self.rank}
+        own: dict[str, Any] = divided(settings, "batch_size") | {"rank": self.rank}
         if particles and "learner" in own:
             own["learner"] = divided(own["learner"], "n_particles")
         return own

@@ -10,7 +10,14 @@ import gibbsfit as gf
 from gibbsfit._mpi import together
 from gibbsfit.cli import _options as options
 from gibbsfit.cli._columns import Recipe
-from gibbsfit.cli._data import Options, Rows, build_estimator, read_like, read_training
+from gibbsfit.cli._data import (
+    Options,
+    Rows,
+    admit_levels,
+    build_estimator,
+    read_like,
+    read_training,
+)
 from gibbsfit.cli._output import check_not_input, is_quiet, note, print_json, save_picture
 
 _INTERRUPTED = 130
@@ -93,6 +100,7 @@ def _fitted(train: Rows, recipe: Recipe | None, given: Options) -> tuple[Any, fl
         random_state=given["seed"],
         **{key: given[key] for key in ("max_time", "max_iter", "checkpoint", "mpi")},
     )
+    admit_levels(model, train.X, validation)
     started = time.monotonic()
     if given["l1"] == "ebic":
         if given["validation"] or given["checkpoint"] or given["mpi"]:
