@@ -1,10 +1,12 @@
 """The code in the manual runs, and the manual keeps up with the product."""
 
+import gzip
 import re
 import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
@@ -13,6 +15,8 @@ import gibbsfit as gf
 from gibbsfit.cli import main
 
 ROOT = Path(__file__).parents[1]
+# The tutorials get smaller alignments and images than their own, and tiny budgets.
+CUT_TO_SITES = {"DHFR.a2m.gz": 36, "PF00014_mgap6.fasta.gz": 53}
 
 
 def text_of(page):
@@ -70,7 +74,16 @@ def test_the_page_on_models():
 )
 def test_a_tutorial_on_its_real_files(data_dir, page, folder):
     for path in (data_dir / folder).iterdir():
-        Path(path.name).write_bytes(path.read_bytes())
+        if path.name in CUT_TO_SITES:
+            family = gf.io.read_alignment(path)[:100]
+            rows = [row[: CUT_TO_SITES[path.name]] for row in family.sequences]
+            gf.io.write_fasta(rows, path.name, names=family.names)
+        elif path.name.endswith("images-idx3-ubyte.gz"):
+            with open(path.name, "wb") as file:  # The content tells the format, not the name.
+                images = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
+                np.save(file, images.reshape(-1, 28, 28)[:, 2::4, 2::4])
+        else:
+            Path(path.name).write_bytes(path.read_bytes())
     run(f"docs/tutorial-{page}.md", ("sh", "python"))
 
 
