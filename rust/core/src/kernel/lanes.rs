@@ -1,5 +1,6 @@
 //! Thirty-two floats treated as one value.
 
+use std::hint::black_box;
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
@@ -124,14 +125,15 @@ impl Lanes {
         (self.0[lane] + ROUNDER).to_bits() & 0xffff
     }
 
-    /// Combines the lanes into four, in a fixed order.
+    /// Combines the lanes into four, in a fixed order. Without the barriers the compiler would work
+    /// back from the narrow end, and compute whatever led up to this two lanes at a time.
     #[inline(always)]
-    pub(crate) fn fold(self, combine: impl Fn(f32, f32) -> f32) -> [f32; 4] {
-        let (mut eight, mut four) = ([0.0; 8], [0.0; 4]);
+    fn fold(self, combine: impl Fn(f32, f32) -> f32) -> [f32; 4] {
+        let (all, mut eight, mut four) = (&black_box(&self).0, [0.0; 8], [0.0; 4]);
         for (l, out) in eight.iter_mut().enumerate() {
-            let [a, b, c, d] = [self.0[l], self.0[l + 16], self.0[l + 8], self.0[l + 24]];
-            *out = combine(combine(a, b), combine(c, d));
+            *out = combine(combine(all[l], all[l + 16]), combine(all[l + 8], all[l + 24]));
         }
+        let eight = black_box(&eight);
         for (l, out) in four.iter_mut().enumerate() {
             *out = combine(eight[l], eight[l + 4]);
         }

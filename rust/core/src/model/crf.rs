@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::distribution::check_weights;
 use super::mrf::Mrf;
 use super::structure::edges_among;
-use super::{Distribution, Factor, Model, ParameterLayout, Table};
+use super::{Distribution, Factor, Features, Model, ParameterLayout, Table};
 use crate::error::ensure;
 use crate::limits::{check_parameters, check_variables};
 use crate::{Key, Result};
@@ -36,6 +36,9 @@ pub enum CrfGraph {
     Grid {
         /// The number of levels of a label.
         levels: usize,
+        /// Adds a third table to each edge, in proportion to how alike its pixels' features are.
+        #[serde(default)]
+        contrast: bool,
     },
 }
 
@@ -49,64 +52,13 @@ pub struct Crf {
     pub(crate) parameters: ParameterLayout,
 }
 
-/// A sparse matrix of features in compressed rows.
-#[derive(Clone, Debug, Default)]
-pub struct Features {
-    /// Row r has the entries `starts[r]..starts[r + 1]`.
-    pub starts: Vec<usize>,
-    /// The feature of each entry.
-    pub columns: Vec<usize>,
-    /// The value of each entry.
-    pub values: Vec<f64>,
-}
-
-impl Features {
-    /// From a dense row-major matrix.
-    pub fn dense(values: Vec<f64>, n_features: usize) -> Result<Self> {
-        ensure!(
-            n_features > 0 && values.len().is_multiple_of(n_features),
-            "{} values do not make whole rows of {n_features} features",
-            values.len()
-        );
-        let starts = (0..=values.len()).step_by(n_features).collect();
-        Ok(Self { starts, columns: (0..n_features).cycle().take(values.len()).collect(), values })
-    }
-
-    fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + '_ {
-        let entries = self.starts[row]..self.starts[row + 1];
-        self.columns[entries.clone()].iter().copied().zip(self.values[entries].iter().copied())
-    }
-
-    fn check(&self, n_rows: usize, n_features: usize) -> Result<()> {
-        let given = self.starts.len().saturating_sub(1);
-        ensure!(given == n_rows, "the examples need {n_rows} rows of features, but got {given}");
-        ensure!(
-            self.starts.is_sorted()
-                && self.starts.last() == Some(&self.values.len())
-                && self.columns.len() == self.values.len(),
-            "the sparse matrix of features is inconsistent"
-        );
-        for row in 0..n_rows {
-            for (column, value) in self.row(row) {
-                ensure!(
-                    column < n_features,
-                    "row {row} has feature {column}, but there are {n_features}"
-                );
-                ensure!(
-                    value.abs() <= 1e12,
-                    "feature {column} of row {row} is {value:e}; features must be finite and within ±1e12"
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
 pub(crate) struct Example {
     pub(crate) model: Arc<dyn Model>,
     feature_rows: Range<usize>,
     /// A grid one pixel wide uses only the vertical table.
     is_column: bool,
+    /// Empty without contrast.
+    similarities: Vec<(usize, f64)>,
     /// Empty if the examples are unlabelled.
     pub(crate) labels: Vec<u8>,
 }
@@ -125,9 +77,12 @@ impl Crf {
         // On this shape every table is used.
         let sample = graph.mrf(graph.fixed_shape().unwrap_or([2, 2]))?;
         let mut tables = sample.layout().parameters.tables.clone();
+        if graph.has_contrast() {
+            tables.truncate(3);
+        }
         let n_classes = match graph {
             CrfGraph::Labels { .. } => sample.layout().n_cells(),
-            CrfGraph::Chain { levels } | CrfGraph::Grid { levels } => {
+            CrfGraph::Chain { levels } | CrfGraph::Grid { levels, .. } => {
                 tables.iter_mut().for_each(|table| table.margins = None);
                 levels
             }
@@ -159,6 +114,10 @@ impl Crf {
 }
 
 impl CrfGraph {
+    fn has_contrast(&self) -> bool {
+        matches!(self, Self::Grid { contrast: true, .. })
+    }
+
     fn fixed_shape(&self) -> Option<[usize; 2]> {
         match self {
             Self::Labels { levels, .. } => Some([1, levels.len()]),
@@ -166,11 +125,11 @@ impl CrfGraph {
         }
     }
 
-    /// An example's MRF: a table for each label of its own, then the shared tables that it uses.
+    /// An example's MRF: a table for each label of its own, then the shared tables that it uses
+    /// or, with contrast, one for each edge.
     fn mrf(&self, [height, width]: [usize; 2]) -> Result<Mrf> {
         check_variables(height as f64 * width as f64)?;
         let n = height * width;
-        let steps = |step: usize, table: usize| (step..n).map(move |j| ([j - step, j], table));
         let (levels, edges): (_, Vec<_>) = match self {
             Self::Labels { levels, edges } => {
                 ensure!(!levels.is_empty(), "a CRF needs at least one label");
@@ -181,10 +140,22 @@ impl CrfGraph {
                 }
                 (levels.clone(), edges_among(n, edges.as_deref())?.into_iter().zip(0..).collect())
             }
-            Self::Chain { levels } => (vec![*levels; n], steps(1, 0).collect()),
-            Self::Grid { levels } => {
-                let across = steps(1, 0).filter(|([_, j], _)| j % width > 0);
-                (vec![*levels; n], across.chain(steps(width, usize::from(width > 1))).collect())
+            Self::Chain { levels } => (vec![*levels; n], grid_edges([1, n]).collect()),
+            Self::Grid { levels, contrast } => {
+                let edges = grid_edges([height, width]).enumerate();
+                let table = |edge, direction| {
+                    if *contrast {
+                        edge
+                    } else if width > 1 {
+                        direction
+                    } else {
+                        0
+                    }
+                };
+                (
+                    vec![*levels; n],
+                    edges.map(|(edge, (pair, direction))| (pair, table(edge, direction))).collect(),
+                )
             }
         };
         let singles = (0..n).map(|i| Factor { scope: vec![i], table: i });
@@ -192,6 +163,27 @@ impl CrfGraph {
             edges.iter().map(|(pair, table)| Factor { scope: pair.to_vec(), table: n + table });
         Mrf::new(levels, &singles.chain(pairs).collect::<Vec<_>>(), &[])
     }
+}
+
+/// The pairs of neighbours in an image, each with its direction: 0 across, 1 down.
+fn grid_edges([height, width]: [usize; 2]) -> impl Iterator<Item = ([usize; 2], usize)> {
+    let steps = move |step: usize, direction| {
+        (step..height * width).map(move |j| ([j - step, j], direction))
+    };
+    steps(1, 0).filter(move |([_, j], _)| j % width > 0).chain(steps(width, 1))
+}
+
+/// Each edge's direction and `exp(−d² / 2 mean(d²))`, d being the distance between its pixels'
+/// features (Boykov and Jolly, 2001). The image's rows of features start at `first`.
+fn similarities(features: &Features, first: usize, shape: [usize; 2]) -> Vec<(usize, f64)> {
+    let squares: Vec<f64> = grid_edges(shape)
+        .map(|([i, j], _)| features.squared_distance(first + i, first + j))
+        .collect();
+    let scale = (2.0 * squares.iter().sum::<f64>() / squares.len() as f64).max(f64::MIN_POSITIVE);
+    grid_edges(shape)
+        .zip(squares)
+        .map(|((_, direction), square)| (direction, (-square / scale).exp()))
+        .collect()
 }
 
 impl Examples {
@@ -235,11 +227,15 @@ impl Examples {
                 model,
                 feature_rows: first..n_rows,
                 is_column,
+                similarities: Vec::new(),
                 labels: own.to_vec(),
             });
         }
         ensure!(rest.is_none_or(<[u8]>::is_empty), "there are more labels than the examples need");
         features.check(n_rows, crf.n_features)?;
+        for (example, &shape) in items.iter_mut().zip(shapes).filter(|_| crf.graph.has_contrast()) {
+            example.similarities = similarities(&features, example.feature_rows.start, shape);
+        }
         Ok(Self { crf: crf.clone(), features, items, weights })
     }
 
@@ -293,7 +289,21 @@ impl Examples {
                 own.iter_mut().zip(weights).for_each(|(own, weight)| *own += value * weight);
             }
         }
-        own.extend_from_slice(&parameters[self.tables_of(example)]);
+        if self.crf.graph.has_contrast() {
+            let table = |index: usize| {
+                &parameters[n_classes * (1 + index * n_classes)..][..n_classes * n_classes]
+            };
+            for &(direction, similarity) in &example.similarities {
+                own.extend(
+                    table(direction)
+                        .iter()
+                        .zip(table(2))
+                        .map(|(all, alike)| all + similarity * alike),
+                );
+            }
+        } else {
+            own.extend_from_slice(&parameters[self.tables_of(example)]);
+        }
         Distribution::trusted(Arc::clone(&example.model), Arc::new(own))
     }
 
@@ -311,6 +321,15 @@ impl Examples {
                 add(weights_start + feature * n_classes, own, weight * value);
             }
         }
-        add(self.tables_of(example).start, tables, weight);
+        if !self.crf.graph.has_contrast() {
+            return add(self.tables_of(example).start, tables, weight);
+        }
+        let len = n_classes * n_classes;
+        for (&(direction, similarity), own) in
+            example.similarities.iter().zip(tables.chunks_exact(len))
+        {
+            add(n_classes + direction * len, own, weight);
+            add(n_classes + 2 * len, own, weight * similarity);
+        }
     }
 }

@@ -16,6 +16,7 @@
 mod bipartite;
 pub(crate) mod crf;
 mod distribution;
+mod features;
 pub(crate) mod hidden;
 mod independent;
 mod ising;
@@ -31,9 +32,10 @@ pub(crate) mod units;
 
 use std::sync::Arc;
 
-pub use crf::{Crf, CrfGraph, Examples, Features};
+pub use crf::{Crf, CrfGraph, Examples};
 pub use distribution::Distribution;
 pub(crate) use distribution::{check_weights, shares};
+pub use features::Features;
 pub(crate) use independent::{Independent, put_observed};
 pub use layout::{Layout, MISSING};
 pub(crate) use layout::{Margins, ParameterLayout, Table, is_usable};

@@ -89,20 +89,32 @@ impl Potts {
         let mut weights = vec![Eight::ZERO; layout.n_cells() * stride / 8];
         let values: &mut [f32] = bytemuck::cast_slice_mut(&mut weights);
         let n_own = layout.levels()[site];
-        for (other, &n_other) in layout.levels().iter().enumerate() {
-            let (table, own_step, other_step) = match other.cmp(&site) {
-                std::cmp::Ordering::Less => (self.table(other, site), 1, n_own),
-                std::cmp::Ordering::Equal => (layout.cells_of(site), 1, 0),
-                std::cmp::Ordering::Greater => (self.table(site, other), n_other, 1),
-            };
-            let table = &parameters[table];
-            for (level, cell) in layout.cells_of(other).enumerate() {
-                let entries = &table[level * other_step..];
-                for (unit, out) in values[cell * stride..][..n_own - 1].iter_mut().enumerate() {
-                    *out = (entries[(unit + 1) * own_step] - entries[0]) as f32;
+        if stride == 0 {
+            return weights;
+        }
+        let relative = |out: &mut [f32], entries: &[f64]| {
+            out.iter_mut().zip(&entries[1..]).for_each(|(out, it)| *out = (it - entries[0]) as f32);
+        };
+        vectorised!(|_| {
+            for (other, &n_other) in layout.levels().iter().enumerate() {
+                let block =
+                    &mut values[layout.cells_of(other).start * stride..][..n_other * stride];
+                let rows = block.chunks_exact_mut(stride);
+                if other < site {
+                    let table = parameters[self.table(other, site)].chunks_exact(n_own);
+                    rows.zip(table).for_each(|(out, entries)| relative(out, entries));
+                } else if other == site {
+                    rows.for_each(|out| relative(out, &parameters[layout.cells_of(site)]));
+                } else {
+                    let (first, rest) = parameters[self.table(site, other)].split_at(n_other);
+                    for (unit, entries) in rest.chunks_exact(n_other).enumerate() {
+                        for (level, (entry, first)) in entries.iter().zip(first).enumerate() {
+                            block[level * stride + unit] = (entry - first) as f32;
+                        }
+                    }
                 }
             }
-        }
+        });
         weights
     }
 

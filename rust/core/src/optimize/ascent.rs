@@ -96,14 +96,25 @@ impl Pass<'_> {
                     (epsilon * of_second.sqrt()) as f32,
                 );
                 let (fade1, fade2) = ((1.0 - beta1) as f32, (1.0 - beta2) as f32);
-                for ((value, old), (first, second)) in
-                    entries.zip(it.first.iter_mut().zip(it.second.iter_mut()))
-                {
-                    let gradient = (*value - l2 * old) as f32 + TINY;
-                    let size = gradient.abs() + 1e-15;
-                    *first += fade1 * (gradient - *first);
-                    *second += fade2 * (size * size - *second);
-                    *value = f64::from(rate * *first / (second.sqrt() + epsilon));
+                // Single and double precision get loops of their own, so that each fills its vectors.
+                let mut buffer = [0.0; 256];
+                let moments =
+                    it.first.chunks_mut(buffer.len()).zip(it.second.chunks_mut(buffer.len()));
+                let entries = it.values.chunks_mut(buffer.len()).zip(it.old.chunks(buffer.len()));
+                for ((values, old), (first, second)) in entries.zip(moments) {
+                    for ((gradient, value), old) in buffer.iter_mut().zip(&*values).zip(old) {
+                        *gradient = (value - l2 * old) as f32 + TINY;
+                    }
+                    for ((entry, first), second) in buffer.iter_mut().zip(first).zip(second) {
+                        let size = entry.abs() + 1e-15;
+                        *first += fade1 * (*entry - *first);
+                        *second += fade2 * (size * size - *second);
+                        *entry = rate * *first / (second.sqrt() + epsilon);
+                    }
+                    values
+                        .iter_mut()
+                        .zip(&buffer)
+                        .for_each(|(value, &step)| *value = f64::from(step));
                 }
             }
         }

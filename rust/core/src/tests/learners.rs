@@ -133,7 +133,7 @@ fn em_with_pseudo_likelihood_follows_its_expected_m_step() {
             };
             rows(&batch).map(|(row, weight)| weight * of_row(row)).sum()
         };
-        let settings = LearnerSettings::Empl(EmPseudoLikelihood { n_draws: DRAWS, n_steps: 1 });
+        let settings = LearnerSettings::Empl(EmPseudoLikelihood { n_draws: DRAWS, n_updates: 1 });
         // A draw's entries have a deviation of at most 2; the weights' squares sum to 0.3.
         let tolerance = 4.0 * 2.0 * (0.3 / DRAWS as f64).sqrt();
         assert_close(

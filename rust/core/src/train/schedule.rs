@@ -11,6 +11,8 @@ const FULL_RATE_SHARE: f64 = 0.3;
 /// Without a budget, the search for a plateau ends here at the latest.
 const LONGEST_SEARCH: u64 = 30_000;
 const FIRST_WINDOW: u64 = 100;
+/// A short search is followed by a longer cooling, up to this many updates or nanoseconds.
+const CHEAP_COOLING: (f64, f64) = (1500.0, 5e9);
 
 pub(super) fn rate_factor(progress: f64) -> f64 {
     ((1.0 - progress) / (1.0 - crate::tune("FULL", FULL_RATE_SHARE))).clamp(1e-4, 1.0)
@@ -26,13 +28,25 @@ pub(super) struct Plateau {
     last_move: Vec<f32>,
     /// The update at which the plateau was reached, and how it was noticed.
     pub(super) reached: Option<(u64, String)>,
+    /// Nanoseconds of work until then.
+    work: f64,
 }
 
 impl Plateau {
     /// A window's move is the sum of its gradient steps. While the gradient stands out from its
     /// noise, successive moves point the same way; once it does not, they undo each other.
-    pub(super) fn watch(&mut self, parameters: &Parameters, n_unary: usize, update: u64) {
-        if self.reached.is_some() || update < self.window_end {
+    pub(super) fn watch(
+        &mut self,
+        parameters: &Parameters,
+        n_unary: usize,
+        update: u64,
+        work: f64,
+    ) {
+        if self.reached.is_some() {
+            return;
+        }
+        self.work += work;
+        if update < self.window_end {
             return;
         }
         self.window_end = update + FIRST_WINDOW.max(update / 3);
@@ -65,8 +79,8 @@ impl Plateau {
     /// On the scale of [`rate_factor`]; 1 is the end.
     pub(super) fn progress(&self, update: u64) -> Option<f64> {
         let &(reached, _) = self.reached.as_ref()?;
-        let cooled =
-            (update - reached) as f64 / reached.max(crate::tune("COOL", 1500.0) as u64) as f64;
+        let cheap = CHEAP_COOLING.0.min(CHEAP_COOLING.1 * reached as f64 / self.work);
+        let cooled = (update - reached) as f64 / cheap.max(reached as f64);
         Some(if cooled >= 1.0 { 1.0 } else { FULL_RATE_SHARE + (1.0 - FULL_RATE_SHARE) * cooled })
     }
 }

@@ -141,7 +141,7 @@ impl Trainer {
             return Ok(true);
         }
         cancel.check()?;
-        let (evidence, report) = cancel.over(|| self.gather(cancel))?;
+        let (evidence, report, work) = cancel.over(|| self.gather(cancel))?;
         let factor = self.progress().map_or(1.0, rate_factor);
         let (layout, run) = (self.problem.layout(), &mut self.run);
         let objective = evidence.objective;
@@ -161,7 +161,12 @@ impl Trainer {
         }
         if self.seeks_plateau() {
             let run = &mut self.run;
-            run.plateau.watch(&run.driver.parameters, self.problem.layout().n_unary, run.n_updates);
+            run.plateau.watch(
+                &run.driver.parameters,
+                self.problem.layout().n_unary,
+                run.n_updates,
+                work,
+            );
         }
         let reason = if goes_on { self.reason_to_stop() } else { Some("converged".to_owned()) };
         let checked = cancel.as_current(|| self.check(reason.is_some(), cancel));
@@ -172,7 +177,8 @@ impl Trainer {
     }
 
     /// Computes the gradient, and combines it and all else that steers the run over the processes.
-    fn gather(&mut self, cancel: &Cancel) -> Result<(Evidence, Report)> {
+    /// Also returns the nanoseconds of work.
+    fn gather(&mut self, cancel: &Cancel) -> Result<(Evidence, Report, f64)> {
         let (update, layout) = (self.run.n_updates, self.problem.layout());
         let (len, driver) = (layout.len, &self.run.driver);
         let mut values = vec![0.0; len + layout.n_unary + 4];
@@ -204,6 +210,7 @@ impl Trainer {
                 means,
             },
             report,
+            work,
         ))
     }
 
