@@ -37,6 +37,7 @@ def test_absent_entries_are_zero_and_the_triangles_add(tmp_path):
         ("h -1 A 1\n", "whole numbers"),
         ("h 0 A 1\nh 0 A 2\n", "twice"),
         ("h 0 A nan\n", "finite"),
+        ("J 2255 0 T T 2\nh 0 A 1\n", "no line for many"),
         ("h 0 7 1\n", "alphabet"),
         ("J 0 0 A C 1\nh 1 A 1\n", "zero for i = j"),
     ],

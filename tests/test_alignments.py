@@ -106,6 +106,10 @@ def test_fasta_round_trip(tmp_path):
         write_fasta(alignment.codes, tmp_path / "out.fasta", alphabet="rna")
 
 
+def test_an_alignment_as_an_array_is_its_codes():
+    assert np.asarray(Alignment.from_sequences(["AC", "U-"], "rna")).tolist() == [[1, 2], [4, 0]]
+
+
 def test_dhfr_has_the_effective_count_of_plmc(data_dir):
     alignment = read_alignment(
         data_dir / "protein/DHFR.a2m.gz", focus="DYR_ECOLI", handle_unknown="drop"

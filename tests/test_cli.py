@@ -171,6 +171,7 @@ def test_ebic_keeps_the_one_real_edge():
 
 
 def test_proteins():
+    assert answer("info family.fasta --handle-unknown drop")["n_rows"] == 150
     best = answer(f"contacts family.fasta --focus s0 --top 1 {QUICK}")
     assert [(pair["i"], pair["j"]) for pair in best] == [(11, 17)]
     run(f"fit family.fasta --focus s0 -o m.gfit --learner pl {QUICK}")

@@ -248,6 +248,7 @@ REFUSALS = {
     "not text": bytes(range(256)) * 4,
     "Parquet": b"PAR1....",
     "dtype object": npy(np.array([{}])),
+    "text in the .npy file": npy(np.array([["a"]]))[:-1] + b"\xff",
     "file holds 1,432": npy(BITS)[:-8],
     "file holds 0": b"\0\0\x08\x02" + b"\x7f\xff\xff\xff" * 2,
     "sparse ARFF": ARFF + "{0 a}\n",
@@ -259,6 +260,17 @@ REFUSALS = {
 def test_refusals_name_the_file_and_the_cause(read, message):
     with pytest.raises(ValueError, match=f"table.txt: .*{message}"):
         read(REFUSALS[message])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.longdouble])
+def test_floats_of_any_precision(read, dtype):
+    assert read(npy(BITS.astype(dtype))).to_numpy().tolist() == BITS.tolist()
+
+
+def test_a_sheet_ends_at_the_last_row_that_excel_has(read, monkeypatch):
+    monkeypatch.setattr("gibbsfit.io._excel._MAX_ROWS", 20)
+    with pytest.raises(ValueError, match="a row past 20"):
+        read(workbook(data=TABLE))
 
 
 def test_options_settle_what_is_ambiguous(read):

@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -64,6 +65,13 @@ def test_a_callback_sees_every_update_and_changes_nothing(rows):
     assert_array_equal(model.parameters_, rbm().fit(rows).parameters_)
     stopped = rbm().fit(rows, callback=lambda m: len(m.history_) == 7)
     assert (stopped.n_iter_, stopped.stop_reason_) == (7, "callback")
+
+
+def test_a_model_pickled_in_mid_run_keeps_its_typical_rows(rows):
+    model = rbm().partial_fit(rows)
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.distribution_.reference is not None
+    assert_array_equal(copy.distribution_.reference, model.distribution_.reference)
 
 
 def test_sparse_with_progress_equals_dense_without(rows, capsys):

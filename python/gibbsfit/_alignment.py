@@ -85,6 +85,10 @@ class Alignment:
         """The rows as strings, an unknown letter being X (N among nucleotides)."""
         return decode(self.codes, self.alphabet)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        codes = np.asarray(self.codes, dtype)
+        return codes.copy() if copy else codes
+
     def __len__(self) -> int:
         return len(self.names)
 

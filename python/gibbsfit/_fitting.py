@@ -77,7 +77,7 @@ def partial_fit(model: Estimator, X: Any, y: Any, sample_weight: Any) -> None:
         try:
             trainer.run(math.inf, n_updates)
         except FloatingPointError:
-            model._state.release_trainer()
+            model._state.release_trainer(diverged=True)
             raise
         model._state.follow_trainer()
 

@@ -25,7 +25,6 @@ class State:
     details: dict[str, Any] = field(default_factory=dict)
     structure: dict[str, Any] = field(default_factory=dict)
     parameters: Floats = field(default_factory=lambda: np.empty(0))
-    reference: Codes | None = None
     seed: int = 0
     stop_reason: str | None = None
     l2: float | None = None
@@ -39,6 +38,7 @@ class State:
         default_factory=dict
     )
     _cache: dict[Hashable, Any] = field(default_factory=dict)
+    _reference: Codes | None = None
     _draws: np.random.Generator = field(default_factory=np.random.default_rng)
 
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
@@ -52,8 +52,15 @@ class State:
 
     def set_parameters(self, parameters: Floats, reference: Codes | None = None) -> None:
         parameters.flags.writeable = False
-        self.parameters, self.reference = parameters, reference
+        self.parameters, self._reference = parameters, reference
         self._cache, self.log_partitions = {}, {}
+
+    @property
+    def reference(self) -> Codes | None:
+        """Typical rows of the model. They cost sweeps, so a trainer makes them only on demand."""
+        if self._reference is None and self.trainer is not None:
+            self._reference = self.trainer.reference()
+        return self._reference
 
     def reseed(self, seed: int) -> None:
         self.seed, self._draws = seed, np.random.default_rng(seed)
@@ -64,10 +71,12 @@ class State:
 
     def follow_trainer(self) -> None:
         assert self.trainer is not None
-        self.set_parameters(self.trainer.parameters(), self.trainer.reference())
+        self.set_parameters(self.trainer.parameters())
         self.stop_reason, self.l2 = self.trainer.stop_reason, self.trainer.l2
 
-    def release_trainer(self) -> None:
+    def release_trainer(self, diverged: bool = False) -> None:
+        if not diverged:
+            self._reference = self.reference
         self.histories, self.trainer = self._all_histories(), None
 
     def successor(self, keep_history: bool) -> "State":
@@ -99,7 +108,9 @@ class State:
 
     def __getstate__(self) -> dict[str, Any]:
         live: dict[str, Any] = {"trainer": None, "custom_learner": None, "_cache": {}}
-        return vars(self) | live | {"histories": self._all_histories()}
+        return (
+            vars(self) | live | {"histories": self._all_histories(), "_reference": self.reference}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -38,7 +38,9 @@ def load_model(path: Path, options: Options) -> Any:
     model = gf.load(path).set_params(n_threads=options["threads"])
     if not isinstance(model, gf.DensityEstimator):
         raise ValueError(f"{path} holds a CRF, which needs features: use it from Python")
-    return model.set_params(handle_unknown=options.get("handle_unknown") or model.handle_unknown)
+    if options.get("handle_unknown") in ("error", "missing"):
+        model.set_params(handle_unknown=options["handle_unknown"])
+    return model
 
 
 def read_data(path: Path, options: Options) -> Alignment | TableFile:
@@ -47,7 +49,11 @@ def read_data(path: Path, options: Options) -> Alignment | TableFile:
     is_alignment = options.get("focus") or looks_like_alignment(read_head(path))
     if is_alignment or "header" not in options:
         return gf.io.read_alignment(
-            path, focus=options["focus"], alphabet=options.get("alphabet"), verbose=not is_quiet()
+            path,
+            focus=options["focus"],
+            alphabet=options.get("alphabet"),
+            handle_unknown="drop" if options["handle_unknown"] == "drop" else "missing",
+            verbose=not is_quiet(),
         )
     file = TableFile(
         path,
@@ -70,6 +76,9 @@ def read_training(path: Path, options: Options) -> tuple[Rows, Recipe | None]:
             if options[flag] not in (None, ()):
                 raise ValueError(f"--{flag} is for tables, and {path} is an alignment")
         return Rows(data), None
+    for flag in ("alphabet", "handle_unknown"):
+        if options[flag] is not None:
+            raise ValueError(f"--{flag.replace('_', '-')} is for alignments, and {path} is a table")
     recipe = Recipe.choose(data.table, options)
     variables = recipe.variables(data.table[recipe.columns], draw=False)
     return Rows(variables, recipe.row_weights(data.table)), recipe

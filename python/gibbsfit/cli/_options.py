@@ -114,6 +114,12 @@ focus = _group(_option("--focus", str, "NAME", "Keep the columns and numbering o
 alignment = _group(
     focus,
     _option("--alphabet", str, "NAME", "protein, rna, dna, or the letters in order."),
+    _option(
+        "--handle-unknown",
+        Name(["missing", "drop"]),
+        None,
+        "Whether a letter outside the alphabet is a missing cell, or drops its sequence.",
+    ),
 )
 handle_unknown = _group(
     _option(

@@ -15,6 +15,8 @@ from gibbsfit._types import FilePath, Indices
 from gibbsfit.io._files import decode_text, naming, read_bytes, write_bytes
 
 _MAX_SITES = 100_000
+# Absent entries are zero, but one stray site number must not cost gigabytes.
+_MAX_UNNAMED_SITES = 100
 _FORM = "every line must be 'J i j a b value' or 'h i a value'"
 
 
@@ -53,9 +55,12 @@ def read_adabmdca(path: FilePath, *, alphabet: str | None = None, **settings: An
             return np.asarray(pd.Index(list(letters)).get_indexer(column), dtype=np.int64)
 
         sites, first, second = _sites(single[1]), _sites(pair[1]), _sites(pair[2])
-        n_sites, n_states = 1 + int(np.concatenate([sites, first, second]).max()), len(letters)
+        named = np.concatenate([sites, first, second])
+        n_sites, n_states = 1 + int(named.max()), len(letters)
         # The crate refuses a model that is too large, before the arrays below are made.
         _native.Model(json.dumps({"kind": "potts", "levels": [n_states] * n_sites}))
+        if n_sites - len(np.unique(named)) > _MAX_UNNAMED_SITES:
+            raise ValueError(f"it names site {n_sites - 1}, but has no line for many before it")
         if pair.duplicated([1, 2, 3, 4]).any() or single.duplicated([1, 2]).any():
             raise ValueError("a parameter is given twice")
         fields = np.zeros((n_sites, n_states))

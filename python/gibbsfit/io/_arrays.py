@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 import tokenize
 from typing import Any
 
@@ -33,7 +34,13 @@ def _parse_npy(data: bytes) -> NDArray[Any]:
         raise ValueError("the header of the .npy file is damaged") from None
     if dtype.kind not in "biufU":
         raise ValueError(f"the array has dtype {dtype}; save numbers, booleans or strings")
-    return _view(data, stream.tell(), dtype, shape, fortran)
+    array = _view(data, stream.tell(), dtype, shape, fortran)
+    if dtype.kind == "U" and array.view(np.uint32).max() > sys.maxunicode:
+        raise ValueError("the text in the .npy file is damaged")
+    # pandas takes neither half nor extended precision.
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return array.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+    return array
 
 
 def _view(

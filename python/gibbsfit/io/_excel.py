@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -46,14 +47,8 @@ class Workbook:
         if self.grid.cells.all():
             return
         with _opened(self._data, read_only=True) as book:
-            page = book[self._sheet]
-            page.reset_dimensions()
-            formulas = [
-                cell
-                for row in page.iter_rows(min_row=self._skip_rows + 1)
-                for cell in row
-                if cell.data_type == "f"
-            ]
+            rows = _rows_of(book[self._sheet], self._skip_rows, values_only=False)
+            formulas = [cell for row in rows for cell in row if cell.data_type == "f"]
         values = [self.grid.cells[f.row - self._skip_rows - 1, f.column - 1] for f in formulas]
         if formulas and not any(values):
             raise ValueError(
@@ -99,9 +94,16 @@ def _opened(data: bytes, **options: bool) -> Iterator[Any]:
         raise ValueError(f"the workbook is damaged ({error!r})") from None
 
 
-def _grid_of(page: Any, skip_rows: int) -> Grid:
+def _rows_of(page: Any, skip_rows: int, values_only: bool) -> Iterator[Any]:
     page.reset_dimensions()  # some programs store wrong ones
-    rows = page.iter_rows(min_row=skip_rows + 1, values_only=True)
+    rows = page.iter_rows(min_row=skip_rows + 1, values_only=values_only)
+    yield from islice(rows, _MAX_ROWS)
+    if next(rows, None) is not None:
+        raise ValueError(f"the workbook is damaged: it numbers a row past {_MAX_ROWS:,}")
+
+
+def _grid_of(page: Any, skip_rows: int) -> Grid:
+    rows = _rows_of(page, skip_rows, values_only=True)
     grid = build_grid([_word(value) for value in row] for row in rows)
     return Grid(grid.cells, grid.words, np.full_like(grid.widths, grid.cells.shape[1]))
 
