@@ -16,8 +16,14 @@ from sklearn.preprocessing import StandardScaler
 import gibbsfit as gf
 from gibbsfit.learners import NAMES
 
-FORMS = ["labels", "edges", "chain", "grid"]
-GRAPHS = {"labels": None, "edges": [(2, 0), (1, 2)], "chain": "chain", "grid": "grid"}
+FORMS = ["labels", "edges", "chain", "grid", "contrast"]
+GRAPHS = {
+    "labels": None,
+    "edges": [(2, 0), (1, 2)],
+    "chain": "chain",
+    "grid": "grid",
+    "contrast": "grid",
+}
 LABEL_LEVELS = [2, 3, 2]
 QUICK = {"max_iter": 20, "random_state": 0}
 
@@ -25,7 +31,11 @@ QUICK = {"max_iter": 20, "random_state": 0}
 def features(form, n, rng):
     if form in ("labels", "edges"):
         return rng.normal(size=(n, 2))
-    shapes = [(1,), (4,), (3,)] if form == "chain" else [(2, 2), (1, 3), (2, 1)]
+    shapes = {
+        "chain": [(1,), (4,), (3,)],
+        "grid": [(2, 2), (1, 3), (2, 1)],
+        "contrast": [(2, 3), (1, 3), (3, 1)],
+    }[form]
     return [rng.normal(size=(*shapes[i % 3], 2)) for i in range(n)]
 
 
@@ -37,9 +47,18 @@ def oracle_of(model, x):
     tables = {(i,): u for i, u in enumerate(unary.reshape(-1, 3))}
     index = np.arange(len(tables)).reshape(-1, x.shape[-2])
     directions = {"transition": index, "horizontal": index, "vertical": index.T}
-    for name, table in model.tables_.items():
-        tables |= {edge: table for line in directions[name] for edge in itertools.pairwise(line)}
-    return table_oracle([3] * index.size, tables)
+    edges = {
+        edge: table
+        for name, table in model.tables_.items()
+        for line in directions.get(name, [])
+        for edge in itertools.pairwise(line)
+    }
+    if model.contrast:
+        pixels = x.reshape(index.size, -1)
+        squares = np.array([((pixels[i] - pixels[j]) ** 2).sum() for i, j in edges])
+        for edge, similarity in zip(edges, np.exp(-squares / (2 * squares.mean())), strict=True):
+            edges[edge] = edges[edge] + similarity * model.tables_["similar"]
+    return table_oracle([3] * index.size, tables | edges)
 
 
 def problem(form, n):
@@ -48,7 +67,8 @@ def problem(form, n):
     X = features(form, n, rng)
     categories = [range(k) for k in LABEL_LEVELS] if isinstance(X, np.ndarray) else [0, 1, 2]
     blank = [np.zeros(x.shape[:-1] or 3, dtype=int) for x in X]
-    model = gf.CRF(GRAPHS[form], categories=categories, max_iter=0).fit(X, blank)
+    model = gf.CRF(GRAPHS[form], contrast=form == "contrast", categories=categories, max_iter=0)
+    model.fit(X, blank)
     model.set_params(init=rng.normal(size=len(model.parameters_))).fit(X, blank)
     oracles = [oracle_of(model, x) for x in X]
     Y = [o.draw(1, i).reshape(y.shape) for i, (o, y) in enumerate(zip(oracles, blank, strict=True))]
@@ -75,7 +95,7 @@ def test_inference(form):
         assert joint[i].shape == Y[i].shape
         assert_array_equal(joint[i].ravel(), oracle.rows[oracle.p.argmax()])
         assert_array_equal(by_label[i].ravel(), [p.argmax() for p in marginals])
-        mine = found[i].ravel() if form in ("chain", "grid") else np.hstack([p[i] for p in found])
+        mine = found[i].ravel() if isinstance(X, list) else np.hstack([p[i] for p in found])
         assert_allclose(mine, np.concatenate(marginals), atol=1e-4)
 
 
@@ -112,6 +132,24 @@ def test_partial_fit_and_validation(task):
     assert model.partial_fit(X[:150], Y[:150]).partial_fit(X[150:], Y[150:]).score(X, Y) > first
     model.set_params(max_iter=50).fit(X[:200], Y[:200], validation=(X[200:], Y[200:]))
     assert model.history_["validation"].notna().any()
+
+
+def test_the_exact_learner_reaches_the_optimum_with_contrast(tmp_path):
+    truth, X, Y, _ = problem("contrast", 30)
+    model = gf.CRF("grid", contrast=True, learner="exact", l2=0.1).fit(X, Y)
+
+    def objective(parameters):
+        score = truth.set_params(init=parameters).fit(X, Y).score(X, Y)
+        return score - 0.1 / 2 * (parameters[3:] ** 2).sum()
+
+    assert abs(model.tables_["similar"]).max() > 0.1
+    for step in 0.01 * np.eye(len(model.parameters_)):
+        rise = objective(model.parameters_ + step) - objective(model.parameters_ - step)
+        assert abs(rise / 0.02) < 2e-3
+    model.save(tmp_path / "m.gfit")
+    assert gf.load(tmp_path / "m.gfit").partial_fit(X, Y).contrast
+    with pytest.raises(ValueError, match='graph="grid"'):
+        gf.CRF(contrast=True).fit([[0.0], [1.0]], [[0], [1]])
 
 
 def test_one_label_is_logistic_regression():

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils import ClassifierTags
 
 from gibbsfit import _fitting, _native
-from gibbsfit._arguments import choice, row_weights
+from gibbsfit._arguments import choice, flag, row_weights
 from gibbsfit._edges import edges_of
 from gibbsfit._encoding import Encoding
 from gibbsfit._estimate import Estimate, heed, inference_options, mean_estimate
@@ -35,6 +35,10 @@ class CRF(Estimator):
         table and Y is (examples, labels). For "chain", X is a list of dense or sparse (length,
         features) tables and Y a list of sequences. For "grid", X holds (height, width, features)
         arrays and Y (height, width) arrays. Chains and grids share weights, and may differ in size.
+    contrast : bool
+        For "grid": let labels agree more where the image is smooth. Each edge gains a third table,
+        times exp(-d² / 2m), where d is the distance between the features of its two pixels and m
+        the mean of d² over the image's edges.
 
     Attributes
     ----------
@@ -43,11 +47,12 @@ class CRF(Estimator):
     intercept_ : (states,) array
     tables_ : dict
         The table of each pair of labels; of "transition" (previous, next) for chains; of
-        "horizontal" and "vertical" for grids.
+        "horizontal" and "vertical" for grids, and of "similar" with `contrast`.
     """
 
     graph: Any = None
     _: KW_ONLY
+    contrast: bool = False
     categories: Any = None
 
     _kind = "CRF"
@@ -157,13 +162,12 @@ class CRF(Estimator):
             shapes = {(names[i], names[j]): (levels[i], levels[j]) for i, j in edges}
         else:
             keys = ["transition"] if graph["form"] == "chain" else ["horizontal", "vertical"]
+            keys += ["similar"] if graph.get("contrast") else []
             shapes = dict.fromkeys(keys, (levels[0], levels[0]))
         tables, rest = {}, self.parameters_[sum(levels) :]
         for key, (height, width) in shapes.items():
-            tables[key], rest = (
-                rest[: height * width].reshape(height, width),
-                rest[height * width :],
-            )
+            values, rest = np.split(rest, [height * width])
+            tables[key] = values.reshape(height, width)
         return tables
 
     def __sklearn_tags__(self) -> Any:
@@ -202,6 +206,10 @@ class CRF(Estimator):
     def _structure(self, state: State) -> dict[str, Any]:
         levels = state.encoding.n_levels
         graph: dict[str, Any] = {"form": self._form, "levels": levels[0]}
+        if flag("contrast", self.contrast) and self._form != "grid":
+            raise ValueError('contrast compares neighbouring pixels, so it needs graph="grid"')
+        if self._form == "grid":
+            graph["contrast"] = bool(self.contrast)
         if self._form == "labels":
             edges = None if self.graph is None else edges_of(self.graph, state.encoding)
             graph |= {"levels": levels, "edges": None if edges is None else list(map(list, edges))}

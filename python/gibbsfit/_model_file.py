@@ -142,6 +142,7 @@ def _undescribed(structure: dict[str, Any]) -> tuple[str, dict[str, Any], State]
         graph = structure["graph"]
         is_table = graph["form"] == "labels"
         kind, settings = "CRF", {"graph": graph.get("edges") if is_table else graph["form"]}
+        settings["contrast"] = graph.get("contrast", False)
         n_levels = graph["levels"] if is_table else [graph["levels"]]
         details = {"n_features": get("n_features"), "feature_names": None, "single_label": False}
     else:
