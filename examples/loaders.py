@@ -7,11 +7,12 @@ import gzip
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import gibbsfit as gf
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.io import loadmat
+
+import gibbsfit as gf
 
 CLUSTER_SHARES = np.array([0.45, 0.25, 0.15, 0.10, 0.05])
 
@@ -75,7 +76,7 @@ def scene(folder: Path) -> Split:
 
     def read(part: str) -> tuple[Any, Any]:
         path = find(folder, "multilabel", f"scene-{part}.arff.gz")
-        table = gf.io.read_table(path, verbose=False).astype(float).to_numpy()
+        table = np.loadtxt(path, delimiter=",", comments=("@", "%"))
         return table[:, :-6], table[:, -6:].astype(int)
 
     return Split(read("train"), None, read("test"))

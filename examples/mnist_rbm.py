@@ -8,9 +8,10 @@ Bernoulli(grey / 255). The likelihood is exact up to about 25 hidden units, and 
 
 from pathlib import Path
 
-import gibbsfit as gf
 import loaders
 import script
+
+import gibbsfit as gf
 
 
 def main(argv: list[str] | None = None) -> None:

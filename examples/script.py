@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import gibbsfit as gf
 
 
@@ -31,3 +33,8 @@ def in_words(estimate: gf.Estimate) -> str:
         return f"{estimate.value:.3f} (exact)"
     doubt = "" if estimate.reliable else ", unreliable"
     return f"{estimate.value:.3f} (annealed, standard error {estimate.stderr:.3f}{doubt})"
+
+
+def show(title: str, table: pd.DataFrame) -> None:
+    text = table.to_string(na_rep="", float_format="{:.3f}".format, index_names=False)
+    print(f"{title}\n{text}\n", flush=True)
