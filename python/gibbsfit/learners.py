@@ -65,9 +65,14 @@ class PSMC(Learner):
     renewal : bool
         Now and then replace some particles by freshly annealed ones.
     jumps : bool
-        Propose moves between modes, guided by the minibatch.
+        Propose moves between modes, guided by the minibatch, and flip the hidden units of a small
+        RBM with the visible ones summed out.
     max_steps : int
         The most steps in a bridge. The last one takes whatever distance is left.
+    carry_weights : bool, optional
+        Carry weights from update to update; by default in models below 65,536 parameters. In larger
+        ones old weights hide the model's errors. Without them an update is a single step whose
+        weights are flattened to keep the ESS at `resample_below`, and there is no renewal.
     """
 
     name = "psmc"
@@ -78,6 +83,7 @@ class PSMC(Learner):
     renewal: bool = True
     jumps: bool = True
     max_steps: int = 100
+    carry_weights: bool | None = None
 
 
 @dataclass(repr=False)
@@ -206,7 +212,7 @@ class Exact(Learner):
 
 
 def _plain_psmc() -> PSMC:
-    return PSMC(n_sweeps=1, resample_below=1.0, renewal=False, jumps=False)
+    return PSMC(n_sweeps=1, resample_below=1.0, renewal=False, jumps=False, carry_weights=True)
 
 
 NAMES: dict[str, Callable[[], Learner]] = {

@@ -55,7 +55,3 @@ pub fn fit(model: Arc<dyn Model>, data: Dataset, settings: Settings) -> Result<D
     Distribution::new(model, trainer.parameters())?
         .with_reference(trainer.reference().unwrap_or_default())
 }
-
-pub(crate) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(format!("GF_{name}")).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}

@@ -10,13 +10,14 @@ use crate::model::{Distribution, Independent, MISSING, log_sum_exp, put_observed
 use crate::particles::anneal::{Annealing, refine};
 use crate::particles::weights::differences;
 use crate::particles::{Bridge, Population, ess, systematic_indices};
-use crate::{Key, Result};
+use crate::{Key, LANES, Result};
 
 const DEFAULT_PRECISION: f64 = 0.1;
 /// Unless a precision is asked for, a pass that takes no more than this share of the work allowed
 /// aims at a finer one.
 const CHEAP_SHARE: f64 = 0.2;
 const FINE_PRECISION: f64 = 0.03;
+const FEWEST_RUNS: usize = 64;
 const MOST_STEPS: f64 = 1e6;
 /// Below this ESS a pass is lengthened, and below half of it the standard error is not believed.
 const GOOD_ESS: f64 = 0.3;
@@ -171,9 +172,13 @@ pub(crate) fn calibrate(
     key: Key,
 ) -> Result<Calibration> {
     let precision = inference.precision.unwrap_or(DEFAULT_PRECISION);
-    // The work needed grows as 1 / precision².
-    let allowance = inference.precision.map_or(1.0, |it| (0.1 / it).powi(2).clamp(1.0, 400.0));
-    let mut left = effort.anneal * allowance;
+    // The work needed grows as 1 / precision². A rough figure takes fewer runs, not worse ones.
+    let allowance = (DEFAULT_PRECISION / precision).powi(2).min(400.0);
+    let n_particles = (effort.n_particles as f64 * allowance.min(1.0)) as usize;
+    let n_particles = n_particles.next_multiple_of(LANES).max(FEWEST_RUNS.min(effort.n_particles));
+    let anneal = effort.anneal * n_particles as f64 / effort.n_particles as f64;
+    let effort = Effort { n_particles, anneal, ..effort };
+    let mut left = effort.anneal * allowance.max(1.0);
     let attempt = |base: Independent, left: &mut f64, key: Key| {
         let annealing = Annealing::new(distribution, &base, given, &inference.cancel);
         let (estimate, ladder) = from_base(&annealing, effort, inference.precision, left, key)?;

@@ -48,7 +48,8 @@ struct Run {
 pub(super) struct Pairs {
     pub(super) rows: Vec<u8>,
     pub(super) weights: Vec<f64>,
-    pub(super) hidden: Matrix,
+    /// One matrix for each draw.
+    pub(super) hidden: Vec<Matrix>,
 }
 
 impl Learner for Run {
@@ -59,24 +60,34 @@ impl Learner for Run {
         let Pairs { rows, weights, hidden } = &mut self.pairs;
         if is_e_step {
             crate::particles::check_size(layout, n_draws * step.batch.weights.len())?;
-            *rows = step.batch.rows.repeat(n_draws);
-            *weights =
-                step.batch.weights.repeat(n_draws).iter().map(|it| it / n_draws as f64).collect();
+            rows.clone_from(&step.batch.rows);
+            *weights = step.batch.weights.iter().map(|it| it / n_draws as f64).collect();
         }
         let terms: Terms = States::unscored(distribution, rows.clone()).terms;
-        if is_e_step {
-            *hidden = terms.clone().into_hidden_draws(layout, step.key_for("e-step"));
-        }
-        // The gradient of log p(y | x) is that of the fields, times y less its probability.
-        let mut residuals = terms.into_hidden_probabilities(layout, weights);
-        for (row, &weight) in weights.iter().enumerate() {
-            for (residual, on) in residuals.values_mut(row).iter_mut().zip(hidden.values(row)) {
-                *residual = weight as f32 * on - *residual;
+        let probabilities = terms.clone().into_hidden_probabilities(layout, weights);
+        hidden.resize_with(n_draws, Matrix::default);
+        for (hidden, draw) in hidden.iter_mut().zip(0..) {
+            step.cancel.check()?;
+            if is_e_step {
+                *hidden =
+                    terms.clone().into_hidden_draws(layout, step.key_for("e-step").child(draw));
             }
+            // The gradient of log p(y | x) is that of the fields, times y less its probability.
+            let mut residuals = probabilities.clone();
+            for (row, &weight) in weights.iter().enumerate() {
+                for (residual, on) in residuals.values_mut(row).iter_mut().zip(hidden.values(row)) {
+                    *residual = weight as f32 * on - *residual;
+                }
+            }
+            distribution.model().add_statistics(
+                rows,
+                &vec![0.0; weights.len()],
+                &residuals,
+                gradient,
+            );
+            add_conditionals(distribution, rows, weights, hidden, gradient);
         }
-        distribution.model().add_statistics(rows, &vec![0.0; weights.len()], &residuals, gradient);
-        add_conditionals(distribution, rows, weights, hidden, gradient);
-        Ok(Report::of_sweeps(weights.len()))
+        Ok(Report::of_sweeps(n_draws * weights.len()))
     }
 
     fn state(&mut self) -> Option<&mut dyn State> {

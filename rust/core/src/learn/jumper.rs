@@ -9,7 +9,7 @@ use crate::particles::jumps::Proposal;
 
 const ANCHORS: usize = 128;
 /// Updates between offers while they are taken. An offer costs a few sweeps.
-const SHORTEST_WAIT: u64 = 2;
+const SHORTEST_WAIT: u64 = 4;
 const LONGEST_WAIT: u64 = 512;
 const WORTHWHILE: f64 = 0.01;
 
@@ -23,13 +23,12 @@ struct Pace {
 }
 
 impl Pace {
-    fn observe(&mut self, taken: f64, update: u64, shortest: f64) {
-        let shortest = shortest as u64;
+    fn observe(&mut self, taken: f64, update: u64) {
         self.acceptance += 0.3 * (taken - self.acceptance);
-        self.wait = if self.acceptance < crate::tune("WORTH", WORTHWHILE) {
-            (2 * self.wait).clamp(shortest, LONGEST_WAIT.max(shortest))
+        self.wait = if self.acceptance < WORTHWHILE {
+            (2 * self.wait).clamp(SHORTEST_WAIT, LONGEST_WAIT)
         } else {
-            shortest
+            SHORTEST_WAIT
         };
         self.next_update = update + self.wait;
     }
@@ -46,6 +45,10 @@ impl Jumper {
         step.update >= self.flips.next_update && Flips::suit(step.distribution)
     }
 
+    pub(super) fn is_mixing(&self) -> bool {
+        self.jumps.acceptance.max(self.flips.acceptance) > 5.0 * WORTHWHILE
+    }
+
     pub(super) fn is_due(&self, step: &Step<'_>) -> bool {
         step.update >= self.jumps.next_update || self.flips_are_due(step)
     }
@@ -54,18 +57,17 @@ impl Jumper {
     pub(super) fn jump(&mut self, step: &Step<'_>, states: &mut States, report: &mut Report) {
         if step.update >= self.jumps.next_update {
             let key = step.key_for("jumps");
-            let n_anchors =
-                (crate::tune("ANCHORS", ANCHORS as f64) as usize).min(step.batch.weights.len());
+            let n_anchors = ANCHORS.min(step.batch.weights.len());
             let anchors = step.batch.draw(n_anchors, key.named("anchors"));
             let proposal = Proposal::new(step.distribution, &anchors, key.named("hidden"));
             let taken = proposal.jump(step.distribution, states, key);
-            self.jumps.observe(taken, step.update, crate::tune("WAIT", SHORTEST_WAIT as f64));
+            self.jumps.observe(taken, step.update);
             report.sweeps += states.len();
             report.figures.push(("jump_acceptance", taken));
         }
         if self.flips_are_due(step) {
             let taken = Flips::new(step.distribution).sweep(states, step.key_for("flips"));
-            self.flips.observe(taken, step.update, crate::tune("FWAIT", SHORTEST_WAIT as f64));
+            self.flips.observe(taken, step.update);
             report.sweeps += 2 * states.len();
             report.figures.push(("flip_acceptance", taken));
         }

@@ -119,6 +119,17 @@ impl LearnerSettings {
         }
     }
 
+    /// How much more than the usual a step may cost the ESS. A large model needs long steps, which
+    /// also keep its chains moving; without weights to damp it, it sways more at the same rate.
+    pub(crate) fn boldness(&self, layout: &Layout) -> f64 {
+        match self {
+            _ if !layout.parameters.is_large() => 1.0,
+            Self::Psmc(Psmc { carry_weights: Some(true), .. }) | Self::McmcMle(_) => 1.0,
+            Self::Psmc(_) => 5.0,
+            _ => 50.0,
+        }
+    }
+
     /// Checks the settings, and that the learner is defined for the model.
     pub fn build(&self, layout: &Layout) -> Result<Box<dyn Learner>> {
         match self {

@@ -24,6 +24,11 @@ pub struct Psmc {
     pub n_sweeps: Option<usize>,
     /// Resample when the ESS falls below this; 1 resamples at every step.
     pub resample_below: f64,
+    /// Carry weights from update to update; `None` does so below 65,536 parameters. In a larger
+    /// model each step is aimed at the very particles that it reweights, and old weights hide the
+    /// model's errors instead of mending them. Without them an update is a single step, whose
+    /// weights are flattened as far as keeps the ESS at `resample_below`, and there is no renewal.
+    pub carry_weights: Option<bool>,
     /// Now and then replace half of the particles by freshly annealed ones.
     pub renewal: bool,
     /// Offer Metropolis–Hastings jumps between modes.
@@ -40,6 +45,7 @@ impl Default for Psmc {
             ess_threshold,
             n_sweeps: None,
             resample_below,
+            carry_weights: None,
             renewal: true,
             jumps: true,
             max_steps,
@@ -53,6 +59,7 @@ impl Psmc {
         Self {
             n_sweeps: Some(1),
             resample_below: 1.0,
+            carry_weights: Some(true),
             renewal: false,
             jumps: false,
             ..Self::default()
@@ -70,13 +77,15 @@ impl Psmc {
         bridge.check()?;
         check_count("n_sweeps", bridge.n_sweeps, 1)?;
         check_particles(layout, self.n_particles, 1)?;
-        Ok(Box::new(Run { settings: self.clone(), bridge, memory: Memory::default() }))
+        let carries = self.carry_weights.unwrap_or(!layout.parameters.is_large());
+        Ok(Box::new(Run { settings: self.clone(), bridge, carries, memory: Memory::default() }))
     }
 }
 
 struct Run {
     settings: Psmc,
     bridge: Bridge,
+    carries: bool,
     memory: Memory,
 }
 
@@ -88,15 +97,16 @@ struct Memory {
     renewal_debt: f64,
 }
 
-/// Renewal takes about this share of the sweeps.
-const RENEWAL_SHARE: f64 = 0.1;
+/// Renewal's share of the sweeps, and its share while jumps are already mixing the modes.
+const RENEWAL_SHARES: [f64; 2] = [0.1, 0.02];
 
 impl Learner for Run {
     fn gradient(&mut self, step: &Step<'_>, gradient: &mut [f64]) -> Result<Report> {
         let Memory { population, jumper, renewal_debt } = &mut self.memory;
         let (population, crossing) = match population {
             Some(population) => {
-                let crossing = population.bridge(step.distribution, &self.bridge)?;
+                let cross = if self.carries { Population::bridge } else { Population::step_afresh };
+                let crossing = cross(population, step.distribution, &self.bridge)?;
                 (population, crossing)
             }
             None => {
@@ -108,13 +118,13 @@ impl Learner for Run {
         let mut report = Report::default();
         report.add_crossing(&crossing, population.len() * self.bridge.n_sweeps);
 
-        if self.settings.renewal {
+        if self.settings.renewal && self.carries {
             *renewal_debt -= report.sweeps as f64;
             let is_due = *renewal_debt < 0.0;
             if is_due {
                 let annealing = Bridge { n_sweeps: 1, max_steps: 1000, ..self.bridge };
                 let sweeps = population.renew(step.distribution, &annealing)?;
-                *renewal_debt = sweeps as f64 / crate::tune("RENEW", RENEWAL_SHARE);
+                *renewal_debt = sweeps as f64 / RENEWAL_SHARES[usize::from(jumper.is_mixing())];
                 report.sweeps += sweeps;
             }
             report.figures.push(("renewed", f64::from(is_due)));

@@ -6,7 +6,7 @@ use super::pcd::Chains;
 use super::{Learner, Report, State, Step, check_particles, temperatures};
 use crate::model::{Layout, States, Sweep};
 use crate::particles::anneal::Annealing;
-use crate::{Key, Result};
+use crate::{Cancel, Key, Result};
 
 /// Chains that are heated and cooled again, the whole excursion being accepted or rejected
 /// (Neal, 1996; Salakhutdinov, 2009). One plain sweep follows, so that rejected chains move too.
@@ -57,6 +57,9 @@ pub(crate) fn transition(
         log_ratios.iter_mut().zip(gains).for_each(|(sum, gain)| *sum += gain);
     };
     for (&(beta, reverse), index) in excursion.iter().zip(0..) {
+        if Cancel::current().is_raised() {
+            return 0.0;
+        }
         change_to(&away, beta);
         let sweep = Sweep { reverse, ..Sweep::tempered(1, beta, annealing.base) };
         away.sweep(annealing.distribution, sweep, key.child(index));

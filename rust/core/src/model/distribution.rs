@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Independent, Kernel, Layout, MISSING, Model, States, Terms};
+use super::{Independent, Kernel, Layout, MISSING, Model, States, Sweep, Terms};
 use crate::error::ensure;
-use crate::kernel::Matrix;
-use crate::{Cancel, Result, parallel};
+
+use crate::{Cancel, Key, Result, parallel};
 
 /// Typical rows of a distribution, and the independent model with their marginals.
 struct Reference {
@@ -109,19 +109,22 @@ impl Distribution {
         self.kernel.get().expect("just set").as_ref()
     }
 
-    /// Where annealing starts: the reference's marginals, or else the model without couplings.
+    /// Where annealing starts: the marginals of the reference, or else of some short chains. The
+    /// fields alone would not do, since tables can cancel any part of them.
     pub(crate) fn base(&self) -> Independent {
+        const CHAINS: usize = 64;
+        const SWEEPS: usize = 8;
         if let Some(reference) = &self.reference {
             return reference.base.clone();
         }
-        let layout = self.layout();
+        let (layout, key) = (self.layout(), Key(0).named("base"));
+        let uniform = Independent::uniform(layout);
         if layout.has_zeros {
-            return Independent::uniform(layout);
+            return uniform;
         }
-        let mut uncoupled = self.parameters.to_vec();
-        uncoupled[layout.parameters.n_unary..].fill(0.0);
-        let hidden = Matrix::zeros(1, layout.field_width());
-        Independent::new(self.at(Arc::new(uncoupled)).logits(&vec![0; layout.n_visible()], &hidden))
+        let mut chains = States::unscored(self, uniform.draw(layout, CHAINS, None, key));
+        chains.sweep(self, Sweep::plain(SWEEPS), key.named("sweeps"));
+        Independent::of_rows(layout, &chains.rows)
     }
 
     /// `given`, with the variables that the model itself fixes put into its gaps.

@@ -74,6 +74,11 @@ impl ParameterLayout {
         Self { len: n_unary + tables.iter().map(Table::len).sum::<usize>(), n_unary, tables }
     }
 
+    /// Whether there are so many parameters that a step can single out each particle.
+    pub(crate) fn is_large(&self) -> bool {
+        self.len >= 1 << 16
+    }
+
     pub(crate) fn check(&self, parameters: &[f64]) -> Result<()> {
         let (given, len) = (parameters.len(), self.len);
         ensure!(given == len, "the model has {len} parameters, but {given} were given");

@@ -200,11 +200,7 @@ impl Ascent {
         let rule = match settings {
             OptimizerSettings::Sgd(sgd) => Rule::Momentum(sgd.momentum),
             OptimizerSettings::Adam(settings) => adam(settings),
-            OptimizerSettings::Tuned(_) => Rule::Adam {
-                beta1: crate::tune("B1", 0.9),
-                beta2: crate::tune("B2", 0.99),
-                epsilon: crate::tune("EPS", 1e-5),
-            },
+            OptimizerSettings::Tuned(_) => Rule::Adam { beta1: 0.9, beta2: 0.99, epsilon: 1e-5 },
         };
         let zeros = |wanted: bool| vec![0.0; if wanted { len } else { 0 }];
         let second = zeros(matches!(rule, Rule::Adam { .. }));

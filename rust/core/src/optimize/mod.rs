@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use ascent::Ascent;
 pub(crate) use lbfgs::Lbfgs;
-pub(crate) use step_limit::StepLimit;
+pub(crate) use step_limit::{StepLimit, USUAL_VARIANCE, haste};
 
 use crate::Result;
 use crate::error::ensure;

@@ -6,8 +6,14 @@
 
 use serde::{Deserialize, Serialize};
 
-/// `−ln ESS` of a step at the full rate.
-const ALLOWED_VARIANCE: f64 = 0.1;
+/// `−ln ESS` of a step at the full rate, in a run of the usual length.
+pub(crate) const USUAL_VARIANCE: f64 = 0.1;
+const USUAL_UPDATES: f64 = 20_000.0;
+
+/// A short run has to make haste, and a long one gains from less noise.
+pub(crate) fn haste(n_updates: f64) -> f64 {
+    (USUAL_UPDATES / n_updates).sqrt().clamp(0.3, 6.0)
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StepLimit {
@@ -26,9 +32,10 @@ impl StepLimit {
         update > 0 && (update < 64 || update.is_multiple_of(8))
     }
 
-    /// Takes the variance of the log-weights of a step that was made at `rate`.
-    pub(crate) fn observe(&mut self, variance: f64, rate: f64, ceiling: f64) {
-        let fitting = rate * (crate::tune("VAR", ALLOWED_VARIANCE) / variance.max(1e-300)).sqrt();
+    /// Takes the variance of the log-weights of a step that was made at `rate`, as a multiple
+    /// of the variance allowed.
+    pub(crate) fn observe(&mut self, excess: f64, rate: f64, ceiling: f64) {
+        let fitting = rate / excess.max(1e-300).sqrt();
         self.rate = (self.rate * (fitting / self.rate).powf(0.2).clamp(0.5, 1.2)).min(ceiling);
     }
 }

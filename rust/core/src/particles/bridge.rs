@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::search::check_threshold;
-use super::weights::conditional_ess;
+use super::weights::{conditional_ess, ess};
 use super::{Population, next_beta};
 use crate::error::ensure;
 use crate::model::{Distribution, Sweep};
@@ -64,6 +64,23 @@ impl Population {
     /// Carries the population to `target` through the distributions in between.
     pub fn bridge(&mut self, target: &Distribution, bridge: &Bridge) -> Result<Crossing> {
         self.bridge_at_most(target, bridge, usize::MAX).map(|(crossing, _)| crossing)
+    }
+
+    /// Goes to `target` in one step, forgetting earlier weights. In place of resampling, the new
+    /// weights are raised to the power that keeps their ESS at `resample_below`.
+    pub(crate) fn step_afresh(
+        &mut self,
+        target: &Distribution,
+        bridge: &Bridge,
+    ) -> Result<Crossing> {
+        self.log_weights.fill(0.0);
+        let log_ratio = self.reweight(target)?;
+        let (ess, even) = (ess(&self.log_weights)?, vec![0.0; self.len()]);
+        let powered = |power: f64| Ok(self.log_weights.iter().map(|it| power * it).collect());
+        let power = next_beta(powered, &even, 0.0, bridge.resample_below.clamp(1e-9, 0.999), 1.0)?;
+        self.log_weights = powered(power)?;
+        self.sweep_with(target, Sweep::plain(bridge.n_sweeps));
+        Ok(Crossing { n_steps: 1, ess, capped: false, log_ratio })
     }
 
     /// Stops on the way after `allowed` steps. Also tells whether the population arrived.

@@ -166,6 +166,7 @@ impl Conditional {
             prior_precision: (0.5 * active_features / total_weight).max(1.0),
             // Labels that all but exclude each other need large tables.
             loosely_held: examples.crf.weights_start() - layout.n_unary,
+            boldness: 1.0,
             start: start.clone(),
         };
         let current = Arc::new(start);
@@ -274,7 +275,7 @@ impl Problem for Conditional {
             let changes = before.parameters().iter().zip(after.parameters()).take(layout.n_cells());
             changes.map(|(a, b)| (a - b).powi(2)).sum::<f64>() / layout.n_cells() as f64
         };
-        crate::tune("CVAR", 10.0) * probed.iter().map(of_example).sum::<f64>() / probed.len() as f64
+        10.0 * probed.iter().map(of_example).sum::<f64>() / probed.len() as f64
     }
 
     fn assess(

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use super::problem::{Parameters, Traits};
 use crate::model::ParameterLayout;
-use crate::optimize::{Adam, Ascent, Lbfgs, OptimizerSettings, Penalty, Sgd, StepLimit, Tuned};
+use crate::optimize::{
+    Adam, Ascent, Lbfgs, OptimizerSettings, Penalty, Sgd, StepLimit, Tuned, USUAL_VARIANCE, haste,
+};
 use crate::{Error, Result, parallel};
 
 /// The tuned optimiser's highest rate, with and without the ESS limit.
@@ -28,6 +30,14 @@ pub(super) struct Evidence {
     pub(super) means: Option<Vec<f64>>,
 }
 
+/// What the schedule says of an update.
+pub(super) struct Pace {
+    /// By which the rate is lowered.
+    pub(super) factor: f64,
+    /// The expected length of the run, if it has a budget.
+    pub(super) n_updates: Option<f64>,
+}
+
 #[derive(Serialize, Deserialize)]
 enum Method {
     FirstOrder { settings: OptimizerSettings, ascent: Ascent, limit: StepLimit },
@@ -40,6 +50,7 @@ pub(super) struct Driver {
     pub(super) penalty: Penalty,
     /// The number of couplings that are held loosely, and by how much their L2 penalty is lower.
     relief: (usize, f64),
+    boldness: f64,
     pub(super) parameters: Parameters,
     means: Vec<f64>,
     average: Option<Vec<f64>>,
@@ -61,7 +72,7 @@ impl Driver {
             // A millionth of what fitting so many parameters to noise would gain.
             None if is_smooth => Method::QuasiNewton {
                 lbfgs: Lbfgs::default(),
-                tolerance: crate::tune("TOL", 1e-6) * len as f64 / traits.total_weight.max(1e3),
+                tolerance: 1e-6 * len as f64 / traits.total_weight.max(1e3),
             },
             chosen => {
                 let settings = chosen.clone().unwrap_or(OptimizerSettings::Tuned(Tuned::default()));
@@ -76,6 +87,7 @@ impl Driver {
             method,
             penalty,
             relief,
+            boldness: traits.boldness,
             parameters: Arc::new(traits.start),
             means: Vec::new(),
             average: None,
@@ -107,13 +119,13 @@ impl Driver {
         self.tuned().is_some_and(|tuned| tuned.ess_limit) && StepLimit::measures(update)
     }
 
-    /// Makes one update, with the rate lowered by `factor`. False if there is nothing left to gain.
+    /// Makes one update. False if there is nothing left to gain.
     pub(super) fn step(
         &mut self,
         layout: &ParameterLayout,
         evidence: Evidence,
         update: u64,
-        factor: f64,
+        Pace { factor, n_updates }: Pace,
     ) -> Result<bool> {
         let Evidence { mut gradient, mut objective, step_variance, means } = evidence;
         let (n_loose, relief) = self.relief;
@@ -152,14 +164,11 @@ impl Driver {
                 [rate / (1.0 + decay * update as f64), rate]
             }
             OptimizerSettings::Tuned(Tuned { rate, ess_limit, .. }) => {
-                let ceiling = rate.unwrap_or(if ess_limit {
-                    crate::tune("RATE", HIGHEST_RATE)
-                } else {
-                    UNLIMITED_RATE
-                });
-                step_variance
-                    .into_iter()
-                    .for_each(|variance| limit.observe(variance, self.rate, ceiling));
+                let ceiling = rate.unwrap_or(if ess_limit { HIGHEST_RATE } else { UNLIMITED_RATE });
+                if let Some(variance) = step_variance {
+                    let allowed = USUAL_VARIANCE * self.boldness * n_updates.map_or(1.0, haste);
+                    limit.observe(variance / allowed, self.rate, ceiling);
+                }
                 let full = if ess_limit { limit.rate.min(ceiling) } else { ceiling };
                 [full * factor, full]
             }
@@ -183,8 +192,7 @@ impl Driver {
     }
 
     fn extend_average(&mut self, n_updates: u64) {
-        let weight = UPDATES_BETWEEN_AVERAGES as f64
-            / (crate::tune("AVG", AVERAGED_SHARE) * n_updates as f64);
+        let weight = UPDATES_BETWEEN_AVERAGES as f64 / (AVERAGED_SHARE * n_updates as f64);
         if weight >= 1.0 {
             return;
         }

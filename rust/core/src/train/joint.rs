@@ -13,7 +13,8 @@ use crate::error::{ensure, invalid};
 use crate::infer::exact::Plan;
 use crate::learn::{Batch, Learner, Report, State, Step};
 use crate::model::{
-    Distribution, Independent, MISSING, Model, ParameterLayout, States, Sweep, Terms, put_observed,
+    Distribution, Independent, Layout, MISSING, Model, ParameterLayout, States, Sweep, Terms,
+    put_observed,
 };
 use crate::particles::systematic_indices;
 use crate::{Cancel, Key, Result};
@@ -24,6 +25,8 @@ const N_PARTICLES: usize = 256;
 const REFERENCE_ROWS: usize = 512;
 /// Clamped sweeps that a row's gaps get each time that it comes up.
 const GAP_SWEEPS: usize = 3;
+/// The share of the cells below which gaps count as strays.
+const STRAY_GAPS: f64 = 0.002;
 
 pub(super) struct Joint {
     /// At the parameters of the last gradient, and of the one before.
@@ -60,6 +63,18 @@ fn check_possible(distribution: &Distribution, data: &Dataset) -> Result<()> {
     Ok(())
 }
 
+/// The data with one draw of each gap, as if the variables were independent.
+fn with_gaps_drawn(
+    data: &Dataset,
+    layout: &Layout,
+    independent: &Independent,
+    key: Key,
+) -> Result<Dataset> {
+    let mut rows = independent.draw(layout, data.len(), None, key.named("gaps"));
+    put_observed(&mut rows, &data.draw(&(0..data.len()).collect::<Vec<_>>(), key.named("cells")));
+    Dataset::new(layout, &rows, Some(&data.weights))
+}
+
 impl Joint {
     pub(super) fn new(
         model: Arc<dyn Model>,
@@ -82,10 +97,14 @@ impl Joint {
 
         let mut counts = data.counts(layout);
         let is_noisy =
-            data.fixed_rows().is_none() || !learner.is_deterministic(layout, data.has_gaps);
-        counts.extend([data.total_weight(), data.len() as f64, f64::from(is_noisy)]);
+            |has_gaps| data.fixed_rows().is_none() || !learner.is_deterministic(layout, has_gaps);
+        let [with_gaps, without] = [data.has_gaps, false].map(|it| f64::from(is_noisy(it)));
+        counts.extend([data.total_weight(), data.len() as f64, with_gaps, without]);
         peers.sum(&mut counts)?;
-        let [total_weight, n_rows, n_noisy] = [0, 1, 2].map(|at| counts[layout.n_cells() + at]);
+        let [total_weight, n_rows, n_noisy, n_noisy_anyway] =
+            [0, 1, 2, 3].map(|at| counts[layout.n_cells() + at]);
+        let seen = counts[..layout.n_cells()].iter().sum::<f64>()
+            / (total_weight * layout.n_visible() as f64);
         let half_row = 0.5 * (total_weight / n_rows).min(1.0);
         let marginals: Vec<f64> = (0..layout.n_visible())
             .flat_map(|it| log_shares(&counts[layout.cells_of(it)], half_row))
@@ -125,20 +144,22 @@ impl Joint {
         let current =
             Distribution::new(Arc::clone(&model), start.clone())?.with_reference(reference)?;
 
-        let is_deterministic = n_noisy == 0.0 && settings.batch_size.is_none();
+        // Redrawing a few stray gaps is not worth the loss of the quasi-Newton method.
+        let holds_gaps = n_noisy > 0.0 && n_noisy_anyway == 0.0 && seen > 1.0 - STRAY_GAPS;
+        let data =
+            if holds_gaps { with_gaps_drawn(&data, layout, &independent, key)? } else { data };
+        let is_deterministic = (n_noisy == 0.0 || holds_gaps) && settings.batch_size.is_none();
         let is_full_batch =
             is_deterministic && (settings.l1 == 0.0 || n_rows * layout.sweep_cost < 1e7);
-        let batch_size = if is_full_batch {
-            usize::MAX
-        } else {
-            settings.batch_size.unwrap_or(crate::tune("BATCH", BATCH_SIZE as f64) as usize)
-        };
+        let batch_size =
+            if is_full_batch { usize::MAX } else { settings.batch_size.unwrap_or(BATCH_SIZE) };
         let mut traits = Traits {
             is_deterministic,
             has_validation: extras.validation.is_some(),
             share: data.total_weight() / total_weight,
             total_weight,
-            prior_precision: precision_by_shape(layout),
+            prior_precision: precision_by_shape(layout, &settings.learner),
+            boldness: settings.learner.boldness(layout),
             loosely_held: 0,
             start,
         };
@@ -168,9 +189,7 @@ impl Joint {
             let mut statistics = joint.pair_statistics()?;
             statistics.iter_mut().for_each(|it| *it *= traits.share);
             peers.sum(&mut statistics)?;
-            // Filling the gaps independently has shrunk a covariance by the square of this.
-            let seen = counts[..layout.n_cells()].iter().sum::<f64>()
-                / (total_weight * layout.n_visible() as f64);
+            // Filling the gaps independently has shrunk each covariance by `seen` squared.
             let precision =
                 seen.powi(4) * precision_by_covariances(layout, &statistics, total_weight);
             traits.prior_precision = traits.prior_precision.max(precision);
@@ -197,13 +216,8 @@ impl Joint {
         if let Some(statistics) = &self.data_statistics {
             return Ok(statistics.clone());
         }
-        let all: Vec<usize> = (0..self.data.len()).collect();
-        let mut rows = self.data.draw(&all, self.key.named("prior"));
-        if self.data.has_gaps {
-            let observed = std::mem::replace(&mut rows, self.filled.clone());
-            put_observed(&mut rows, &observed);
-        }
-        self.current.statistics(&rows, Some(&self.data.weights))
+        let data = with_gaps_drawn(&self.data, self.current.layout(), &self.independent, self.key)?;
+        self.current.statistics(data.fixed_rows().unwrap_or_default(), Some(&data.weights))
     }
 
     fn next_batch(&mut self, update: u64) {
@@ -279,7 +293,7 @@ impl Problem for Joint {
             batch: &self.batch,
             update,
             key: self.key.named("learner"),
-            n_particles: crate::tune("NP", N_PARTICLES as f64) as usize,
+            n_particles: N_PARTICLES,
             data_statistics: self.data_statistics.as_deref(),
             cancel,
         };

@@ -198,12 +198,7 @@ impl Monitor {
             (((spare / (follower.n_steps + 1) as f64 - self.step_cost) / self.sweep_cost) as usize)
                 .clamp(1, 50);
         let each = self.step_cost + n_sweeps as f64 * self.sweep_cost;
-        let bridge = Bridge {
-            ess_threshold: crate::tune("MESS", 0.9),
-            n_sweeps,
-            max_steps: 200,
-            ..Bridge::default()
-        };
+        let bridge = Bridge { n_sweeps, max_steps: 200, ..Bridge::default() };
         let allowed = if forced {
             bridge.max_steps
         } else {

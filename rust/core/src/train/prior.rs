@@ -1,15 +1,23 @@
 //! The Gaussian prior on the couplings, from which the automatic L2 penalty comes.
 
+use crate::learn::LearnerSettings;
 use crate::model::{Layout, Margins, Table};
 use crate::parallel::pieces_of;
 
 /// The prior's inverse variance, going by the model's shape. A variable's field is a sum over its
-/// neighbours' tables, so the more entries these have, the smaller each is expected to be.
-pub(super) fn precision_by_shape(layout: &Layout) -> f64 {
-    let entries = |table: &Table| if table.is_one_edge { table.len() } else { 4 * table.len() };
-    let n_entries: usize = layout.parameters.tables.iter().map(entries).sum();
-    let per_variable = 2.0 * n_entries as f64 / (layout.n_visible() + layout.n_hidden) as f64;
-    (crate::tune("PRIOR", 0.0015) * per_variable).max(0.05)
+/// neighbours' tables, so the more and the larger these are, the smaller each entry is.
+pub(super) fn precision_by_shape(layout: &Layout, learner: &LearnerSettings) -> f64 {
+    const PER_NEIGHBOUR: f64 = 0.006;
+    /// Pseudo-likelihood counts every coupling twice, and overfits sooner.
+    const FOR_PSEUDO_LIKELIHOOD: f64 = 5.0;
+    let size = |table: &Table| match table.is_one_edge {
+        true => ((table.len() as f64).sqrt() - 1.0).max(1.0),
+        false => table.len() as f64,
+    };
+    let total: f64 = layout.parameters.tables.iter().map(size).sum();
+    let neighbours = 2.0 * total / (layout.n_visible() + layout.n_hidden) as f64;
+    let is_pseudo = matches!(learner, LearnerSettings::Pl(_)) && layout.n_hidden == 0;
+    (PER_NEIGHBOUR * neighbours * if is_pseudo { FOR_PSEUDO_LIKELIHOOD } else { 1.0 }).max(0.05)
 }
 
 /// The traces of the covariance matrix of a variable's unary statistics, and of its square.

@@ -32,6 +32,8 @@ pub(super) struct Traits {
     pub(super) prior_precision: f64,
     /// The number of couplings, from the first, that have a weak prior of their own.
     pub(super) loosely_held: usize,
+    /// The variance of the log-weights that a step may have, as a multiple of the usual one.
+    pub(super) boldness: f64,
     pub(super) start: Vec<f64>,
 }
 

@@ -15,7 +15,7 @@ const FIRST_WINDOW: u64 = 100;
 const CHEAP_COOLING: (f64, f64) = (1500.0, 5e9);
 
 pub(super) fn rate_factor(progress: f64) -> f64 {
-    ((1.0 - progress) / (1.0 - crate::tune("FULL", FULL_RATE_SHARE))).clamp(1e-4, 1.0)
+    ((1.0 - progress) / (1.0 - FULL_RATE_SHARE)).clamp(1e-4, 1.0)
 }
 
 /// Finds the end of a run that has no budget: it goes on at the full rate until a plateau, and
@@ -61,10 +61,8 @@ impl Plateau {
             .collect();
         let dot =
             |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
-        let norms = (dot(&this, &this) * dot(&self.last_move, &self.last_move)).sqrt();
-        if !self.last_move.is_empty()
-            && dot(&this, &self.last_move) <= crate::tune("COS", 0.0) * norms
-        {
+
+        if !self.last_move.is_empty() && dot(&this, &self.last_move) <= 0.0 {
             self.reach(update, "converged");
         } else if update >= LONGEST_SEARCH {
             self.reach(update, "max_iter");

@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::conditional::Conditional;
-use super::driver::{Driver, Evidence};
+use super::driver::{Driver, Evidence, Pace};
 use super::joint::Joint;
 use super::peers::Alone;
 use super::problem::{Data, Parameters, Problem, Traits};
@@ -142,10 +142,10 @@ impl Trainer {
         }
         cancel.check()?;
         let (evidence, report, work) = cancel.over(|| self.gather(cancel))?;
-        let factor = self.progress().map_or(1.0, rate_factor);
+        let pace = self.pace();
         let (layout, run) = (self.problem.layout(), &mut self.run);
         let objective = evidence.objective;
-        let goes_on = run.driver.step(layout, evidence, run.n_updates, factor)?;
+        let goes_on = run.driver.step(layout, evidence, run.n_updates, pace)?;
         run.n_updates += 1;
 
         run.history.begin_update();
@@ -227,6 +227,18 @@ impl Trainer {
             if self.has_validation { self.run.check_seconds.min(budget / 4.0) } else { 0.0 };
         let seconds = self.seconds();
         (seconds + seconds / (self.run.n_updates + 2) as f64) / (0.99 * budget - last_check)
+    }
+
+    fn pace(&self) -> Pace {
+        let by_time =
+            self.settings.max_time.map(|_| (self.run.n_updates + 1) as f64 / self.run.time_used);
+        let by_count = self.settings.max_iter.map(|most| most as f64);
+        let n_updates = by_time
+            .into_iter()
+            .chain(by_count)
+            .reduce(f64::min)
+            .filter(|_| !self.settings.open_ended);
+        Pace { factor: self.progress().map_or(1.0, rate_factor), n_updates }
     }
 
     fn seeks_plateau(&self) -> bool {
