@@ -48,7 +48,7 @@ class Estimator(Configurable):
     l1 : float
         Penalty on the norm of each edge's table, which makes whole edges vanish.
     l2 : float or "auto"
-        Penalty on squared couplings and weights; "auto" follows the size of data and model.
+        Penalty on squared couplings and weights; "auto" estimates it from the data.
     init : {"marginals", "zeros"}, array, tuple, dict or path
         Where to start: independent variables with the data's frequencies, zeros, another model's
         `parameters_`, the arrays that `from_parameters` takes, or a model file.

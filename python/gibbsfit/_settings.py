@@ -11,6 +11,7 @@ _CHECKS: dict[Any, Callable[[str, Any], Any]] = {
     bool: flag,
     int: whole_number,
     float: real_number,
+    bool | None: lambda name, value: None if value is None else flag(name, value),
     int | None: lambda name, value: None if value is None else whole_number(name, value),
     float | None: lambda name, value: None if value is None else real_number(name, value),
 }
