@@ -13,11 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gibbsfit as gf
 import loaders
 import numpy as np
 import script
 from loaders import Split
+
+import gibbsfit as gf
 
 # For the rows whose model is picked: RBM sizes, and each one's share of the budget.
 RBM_SHARES = {20: 0.1, 100: 0.3}
