@@ -31,10 +31,10 @@ impl Visible<'_> {
     #[inline(always)]
     fn log_gain(&self, factors: &[Lanes], run: usize) -> f64 {
         let mut logs = Lanes::ZERO;
-        for first in (0..factors.len()).step_by(run) {
+        for ((off, on), factors) in self.off.chunks(run).zip(self.on.chunks(run)).zip(factors.chunks(run)) {
             let mut product = Lanes::ONE;
-            for chunk in first..factors.len().min(first + run) {
-                product = product * (self.off[chunk] + self.on[chunk] * factors[chunk]);
+            for ((&off, &on), &factor) in off.iter().zip(on).zip(factors) {
+                product = product * (off + on * factor);
             }
             logs += product.ln();
         }
