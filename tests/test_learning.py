@@ -34,7 +34,8 @@ def test_every_pairing_learns_or_is_refused(kind, learner):
     assert len(model.history_) == model.n_iter_ <= 400
 
 
-@pytest.mark.parametrize("learner", ["psmc", "pcd", "cd", "mcmcmle", "pl", "exact"])
+# MCMC-MLE draws only about fifty samples here, which must be large for their noise not to count.
+@pytest.mark.parametrize("learner", ["psmc", "pcd", "cd", gf.learners.MCMCMLE(8000), "pl", "exact"])
 def test_gaps_are_summed_out_in_training(learner):
     truth, oracle = example("ising")
     rows = with_gaps(oracle.draw(8000), 0.2)
