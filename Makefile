@@ -51,7 +51,7 @@ bench: asv-machine
 # Fail if HEAD is slower than BASE, or reaches a worse likelihood.
 BASE ?= HEAD~1
 bench-compare: asv-machine
-	$(ASV) continuous --show-stderr --split $(ARGS) "$(BASE)" HEAD
+	$(ASV) continuous --launch-method forkserver --show-stderr --split $(ARGS) "$(BASE)" HEAD
 
 # Run each benchmark once on the work tree, to see that it works. No time is kept or judged.
 bench-quick: asv-machine

@@ -96,7 +96,10 @@ TOO_LARGE = {
     "table file": ("limit", lambda: gf.io.read_table(huge_file())),
     "alignment file": ("limit", lambda: gf.io.read_alignment(huge_file(b">a\n"))),
     "model file": ("not a gibbsfit", lambda: gf.load(huge_file())),
-    "model file with a good start": ("not a gibbsfit", lambda: gf.load(huge_file(b"\2\0\0\0\0\0\0\0{}"))),
+    "model file with a good start": (
+        "not a gibbsfit",
+        lambda: gf.load(huge_file(b"\2\0\0\0\0\0\0\0{}")),
+    ),
     "gzip": ("limit", lambda: gf.io.read_table(file(gzip.compress(b"0,1\n" * 2**20) * 300))),
     "zip": ("limit", lambda: gf.io.read_table(archive_that_claims_2_gib())),
     "npy": ("cut short", lambda: gf.io.read_table(npy_header((10**6, 10**6)))),

@@ -1,10 +1,12 @@
 """Runs that are stopped, interrupted, killed or short of disk lose nothing."""
 
 import math
+import shutil
 import signal
 import time
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from gibbsfit import _training
 from gibbsfit.learners import NAMES
 
 ROWS = example("rbm")[1].draw(300)
+FORMAT_1 = Path(__file__).parent / "format_1" / "checkpoints"
 
 
 def bits(*shape):
@@ -145,6 +148,26 @@ def test_a_checkpoint_overwrites_no_other_file(tmp_path):
         with pytest.raises(ValueError, match="checkpoint file"):
             rbm(checkpoint=path).fit(ROWS)
         assert path.read_bytes() == content
+
+
+def run_of_format_1(name, path):
+    """The call that wrote `format_1/checkpoints/name`, when stopped after five updates."""
+    cells = np.arange(36).reshape(9, 4)
+    rows = cells**2 % 7 % 2
+    learner = frugal(name if name in NAMES else "psmc", 4)
+    settings = {"learner": learner, "max_iter": 8, "random_state": 0, "checkpoint": path}
+    if name == "crf":
+        return partial(gf.CRF(**settings).fit, cells[:3, :2] / 8, rows[:3])
+    return partial(gf.RBM(2, **settings).fit, rows, validation=rows[:3])
+
+
+@pytest.mark.parametrize("saved", sorted(FORMAT_1.iterdir()), ids=lambda path: path.name)
+def test_checkpoints_of_format_1_keep_resuming(saved, tmp_path):
+    """Never write these files again."""
+    updates, fit = [], run_of_format_1(saved.name, shutil.copy(saved, tmp_path))
+    model = fit(callback=lambda it: updates.append(it.n_iter_))
+    assert updates == [6, 7, 8]
+    assert np.isfinite(model.parameters_).all()
 
 
 # Kills and full disks.

@@ -69,6 +69,7 @@ def refusal(fit):
 
 def succeed(rank):
     """Everything that needs no job of its own."""
+    gf._mpi._VALUES_AT_ONCE = 100  # So that the longer gradients go in pieces.
     found = {
         name: model.set_params(mpi=True).fit(**data) for name, (model, data) in problems().items()
     }
@@ -114,6 +115,8 @@ def succeed(rank):
 
 
 def fail(rank):
+    gf._mpi._FAILURE_SECONDS = 0.3
+
     def callback(model):
         if rank and model.n_iter_ == 5:
             raise RuntimeError("planted")

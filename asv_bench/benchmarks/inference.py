@@ -40,7 +40,7 @@ class Gaps:
     """A third of the cells are missing, so that the clamped kernels do the work."""
 
     param_names = ("model",)
-    params = (["rbm-64x16", "ising-200", "potts-53"],)
+    params = (["rbm-64x16", "ising-200", "potts-53"][: effort(3, 1)],)
 
     def setup(self, model: str) -> None:
         self.model = MODELS[model](n_threads=1)
