@@ -84,7 +84,8 @@ class RealData:
             others = [gf.RBM(100), gf.Ising(), gf.Ising(l1=0.01), gf.Ising(l1=0.02)]
             candidates += others[: effort(len(others), 0)]
         fits = [_fit(model, train, n_updates=5000, validation=validation) for model in candidates]
-        return self.ceilings[data] - max(fits, key=lambda fit: fit.score(validation)).score(test)
+        best: gf.DensityEstimator = max(fits, key=lambda fit: fit.score(validation))
+        return self.ceilings[data] - best.score(test)
 
 
 def _fit(model: gf.DensityEstimator, rows: Any, n_updates: int = 2000, **options: Any) -> Any:
