@@ -2,30 +2,7 @@
 
 use super::Isa;
 
-/// A row to add, or to take away if the top bit is set.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(transparent)]
-pub(crate) struct Change(u32);
-
-impl Change {
-    #[inline(always)]
-    pub(crate) fn row(self) -> usize {
-        (self.0 & 0x7fff_ffff) as usize
-    }
-
-    #[inline(always)]
-    pub(crate) fn sign(self) -> f32 {
-        f32::from_bits(1f32.to_bits() | self.0 & 1 << 31)
-    }
-
-    /// All ones if the row is taken away, else zero.
-    #[inline(always)]
-    pub(crate) fn mask(self) -> i32 {
-        self.0 as i32 >> 31
-    }
-}
-
-/// One list of changes for each of several sums.
+/// For each of several sums, a list of rows to add and one of rows to take away.
 #[derive(Default)]
 pub(crate) struct Changes {
     /// Scratch past the end of the last list.
@@ -43,30 +20,34 @@ impl Changes {
         self.ends.last().copied().unwrap_or(0)
     }
 
-    /// Adds a list of the bits that differ between `old` and `new`.
+    /// Adds the lists of the bits that differ between `old` and `new`.
     #[inline(always)]
     pub(crate) fn push_difference(&mut self, isa: Isa, old: &[u64], new: &[u64]) {
         let mut filled = self.filled();
-        if self.entries.len() < filled + 64 * old.len() {
+        if self.entries.len() < filled + 64 * (old.len() + 1) {
             self.entries.resize(filled + 64 * old.len() + 4096, 0);
         }
-        for (word, (&old, &new)) in old.iter().zip(new).enumerate() {
-            isa.list_bits(old ^ new, old, 64 * word as u32, &mut self.entries[filled..][..64]);
-            filled += (old ^ new).count_ones() as usize;
+        for (from, to) in [(old, new), (new, old)] {
+            for (word, (&from, &to)) in from.iter().zip(to).enumerate() {
+                isa.list_bits(to & !from, 64 * word as u32, &mut self.entries[filled..][..64]);
+                filled += (to & !from).count_ones() as usize;
+            }
+            self.ends.push(filled);
         }
-        self.ends.push(filled);
     }
 
-    /// Adds a list of rows that are switched on.
+    /// Adds the lists for rows that are switched on.
     pub(crate) fn push_rows(&mut self, rows: impl Iterator<Item = usize>) {
         self.entries.truncate(self.filled());
         self.entries.extend(rows.map(|row| row as u32));
-        self.ends.push(self.entries.len());
+        self.ends.extend([self.entries.len(); 2]);
     }
 
+    /// The rows to add to a sum, and those to take away.
     #[inline(always)]
-    pub(crate) fn list(&self, index: usize) -> &[Change] {
-        let start = if index == 0 { 0 } else { self.ends[index - 1] };
-        bytemuck::cast_slice(&self.entries[start..self.ends[index]])
+    pub(crate) fn lists(&self, index: usize) -> [&[u32]; 2] {
+        let start = if index == 0 { 0 } else { self.ends[2 * index - 1] };
+        let (middle, end) = (self.ends[2 * index], self.ends[2 * index + 1]);
+        [&self.entries[start..middle], &self.entries[middle..end]]
     }
 }

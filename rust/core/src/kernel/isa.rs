@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
+use bytemuck::{cast, cast_ref};
+
 #[cfg(target_arch = "x86_64")]
 use {
-    bytemuck::cast,
     pulp::x86::{V3, V4},
     std::arch::x86_64::{__m256, __m256i, __m512, _CMP_LT_OQ},
 };
@@ -69,32 +70,58 @@ impl Isa {
         Lanes::from_fn(|l| a.0[l].mul_add(b.0[l], sum.0[l]))
     }
 
-    /// The wrapping sums of `row ^ mask`, and of its signed upper 16 bits. Left to itself, the
-    /// compiler keeps these sums in memory, which takes twice as long.
+    /// The sums of the lower and of the upper 16-bit halves of the rows in `added`, less those in
+    /// `removed`. Any `run` rows can be summed in 16 bits. Written out for x86, where the compiler
+    /// would keep the sums in memory.
     #[inline(always)]
-    pub(crate) fn sum_words_and_high_halves<'a>(
+    pub(crate) fn sum_halves(
         self,
-        rows: impl Iterator<Item = (&'a [i32; LANES], i32)>,
+        rows: &[Lanes],
+        [added, removed]: [&[u32]; 2],
+        run: usize,
     ) -> [[i32; LANES]; 2] {
         let mut sums = [[0_i32; LANES]; 2];
         #[cfg(target_arch = "x86_64")]
-        if let Self::Avx2(V3 { avx, avx2, .. }) | Self::Avx512(V4 { avx, avx2, .. }) = self {
-            let [mut words, mut highs]: [[__m256i; 4]; 2] = cast(sums);
-            for (row, mask) in rows {
-                let (row, mask): ([__m256i; 4], _) = (cast(*row), avx._mm256_set1_epi32(mask));
-                for part in 0..4 {
-                    let word = avx2._mm256_xor_si256(row[part], mask);
-                    let high = avx2._mm256_srai_epi32::<16>(word);
-                    words[part] = avx2._mm256_add_epi32(words[part], word);
-                    highs[part] = avx2._mm256_add_epi32(highs[part], high);
+        if let Self::Avx2(V3 { avx2, .. }) | Self::Avx512(V4 { avx2, .. }) = self {
+            let [mut lows, mut highs]: [[__m256i; 4]; 2] = cast(sums);
+            for (list, sign) in [(added, 1_i16), (removed, -1)] {
+                let [of_low, of_high]: [__m256i; 2] = cast([[[sign, 0]; 8], [[0, sign]; 8]]);
+                for rows_of_run in list.chunks(run) {
+                    let mut short: [__m256i; 4] = cast(Lanes::ZERO);
+                    for &row in rows_of_run {
+                        let row: [__m256i; 4] = cast(rows[row as usize]);
+                        for part in 0..4 {
+                            short[part] = avx2._mm256_add_epi16(short[part], row[part]);
+                        }
+                    }
+                    for part in 0..4 {
+                        lows[part] = avx2._mm256_add_epi32(
+                            lows[part],
+                            avx2._mm256_madd_epi16(short[part], of_low),
+                        );
+                        highs[part] = avx2._mm256_add_epi32(
+                            highs[part],
+                            avx2._mm256_madd_epi16(short[part], of_high),
+                        );
+                    }
                 }
             }
-            return cast([words, highs]);
+            return cast([lows, highs]);
         }
-        for (row, mask) in rows {
-            for (l, entry) in row.iter().enumerate() {
-                sums[0][l] = sums[0][l].wrapping_add(entry ^ mask);
-                sums[1][l] = sums[1][l].wrapping_add((entry ^ mask) >> 16);
+        for (list, sign) in [(added, 1), (removed, -1)] {
+            for rows_of_run in list.chunks(run) {
+                let mut short = [0_i16; 2 * LANES];
+                for &row in rows_of_run {
+                    let row: &[i16; 2 * LANES] = cast_ref(&rows[row as usize]);
+                    short
+                        .iter_mut()
+                        .zip(row)
+                        .for_each(|(sum, &entry)| *sum = sum.wrapping_add(entry));
+                }
+                for (l, pair) in cast::<_, [i32; LANES]>(short).into_iter().enumerate() {
+                    sums[0][l] += sign * (pair << 16 >> 16);
+                    sums[1][l] += sign * (pair >> 16);
+                }
             }
         }
         sums
@@ -160,22 +187,16 @@ impl Isa {
         bytes
     }
 
-    /// Writes `first + bit` for each bit of `chosen` to the front of `out`, with the top bit set
-    /// where `marked` has that bit too. `out` needs room for 64 entries.
+    /// Writes `first + bit` for each bit of `chosen` to the front of `out`, and rubbish after
+    /// them. `out` needs room for 64 entries.
     #[inline(always)]
-    pub(crate) fn list_bits(self, mut chosen: u64, marked: u64, first: u32, out: &mut [u32]) {
+    pub(crate) fn list_bits(self, mut chosen: u64, first: u32, out: &mut [u32]) {
         #[cfg(target_arch = "x86_64")]
         if let Self::Avx512(V4 { avx512f, .. }) = self {
             let (steps, mut filled): ([u32; 16], usize) =
                 (std::array::from_fn(|bit| bit as u32), 0);
             for shift in [0, 16, 32, 48] {
                 let places = avx512f._mm512_add_epi32(cast(steps), cast([first + shift; 16]));
-                let places = avx512f._mm512_mask_or_epi32(
-                    places,
-                    (marked >> shift) as u16,
-                    places,
-                    cast([1_u32 << 31; 16]),
-                );
                 let own = (chosen >> shift) as u16;
                 let listed: [u32; 16] = cast(avx512f._mm512_maskz_compress_epi32(own, places));
                 out[filled..][..16].copy_from_slice(&listed);
@@ -183,10 +204,15 @@ impl Isa {
             }
             return;
         }
-        for entry in &mut out[..chosen.count_ones() as usize] {
-            let bit = chosen.trailing_zeros();
-            *entry = (first + bit) | (marked.wrapping_shr(bit) as u32) << 31;
-            chosen &= chosen.wrapping_sub(1);
+        // Eight at a time, since a mispredicted branch costs more than the entries wasted.
+        for eight in out.as_chunks_mut::<8>().0 {
+            for entry in eight {
+                *entry = first + chosen.trailing_zeros();
+                chosen &= chosen.wrapping_sub(1);
+            }
+            if chosen == 0 {
+                return;
+            }
         }
     }
 }

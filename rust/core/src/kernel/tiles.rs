@@ -2,17 +2,16 @@
 
 use bytemuck::{cast, cast_ref};
 
-use super::changes::{Change, Changes};
+use super::changes::Changes;
 use super::lanes::ROUNDER;
-use super::{Isa, LANES, Lanes, vectorised};
+use super::{LANES, Lanes, vectorised};
 use crate::parallel;
 
-/// Two 16-bit integers in each lane: column l, offset to be unsigned, in the low half, and
-/// column 32 + l in the high half. Summed in 32 bits, this many cannot overflow.
+/// Two 16-bit integers in each lane: column l in the low half, and column 32 + l in the high one.
 type Pairs = [i32; LANES];
+/// So many cannot overflow a sum in 32 bits.
 const MOST_ROUNDED_ROWS: usize = (1 << 16) - 1;
-const OFFSET: i32 = 1 << 15;
-const ZERO_PAIRS: Pairs = [OFFSET; LANES];
+const ZERO_PAIRS: Pairs = [0; LANES];
 
 /// A matrix cut into tiles of 64 columns, so that one tile stays in cache while many sums use it.
 pub(crate) struct Tiles {
@@ -24,6 +23,8 @@ pub(crate) struct Tiles {
     stride: usize,
     /// The unit of the integers, if the entries are rounded.
     step: Option<f32>,
+    /// How many rows of integers can be summed in 16 bits, whichever they are.
+    run: usize,
 }
 
 #[inline(always)]
@@ -65,13 +66,15 @@ impl Tiles {
                         top = top.max(low.abs().max(high.abs()));
                         let (low, high): (Pairs, Pairs) =
                             (cast(low + Lanes::splat(ROUNDER)), cast(high + Lanes::splat(ROUNDER)));
-                        tile.push(pairs(|l| low[l] ^ OFFSET, |l| high[l]));
+                        tile.push(pairs(|l| low[l], |l| high[l]));
                     }
                 });
-                (top.largest() <= f32::from(i16::MAX)).then_some(tile)
+                (tile, top.largest().ceil())
             });
-            if let Some(tiles) = tiles.into_iter().collect() {
-                return Self { tiles, n_rows, stride, step: Some(step) };
+            let (tiles, tops): (_, Vec<f32>) = tiles.into_iter().unzip();
+            let run = (f32::from(i16::MAX) / tops.into_iter().fold(1.0, f32::max)) as usize;
+            if run > 0 {
+                return Self { tiles, n_rows, stride, step: Some(step), run };
             }
         }
         let tiles = parallel::map((0..stride).step_by(2), work, |first| {
@@ -86,7 +89,7 @@ impl Tiles {
             });
             tile
         });
-        Self { tiles, n_rows, stride, step: None }
+        Self { tiles, n_rows, stride, step: None, run: 0 }
     }
 
     /// The transpose, of which only the first `n_rows` rows are kept.
@@ -110,7 +113,7 @@ impl Tiles {
             });
             out
         });
-        Self { tiles, n_rows, stride, step: self.step }
+        Self { tiles, n_rows, stride, step: self.step, run: self.run }
     }
 
     /// 32 columns of the rows from `first` on: 32 rows of floats, or 64 of integers as pairs.
@@ -126,8 +129,8 @@ impl Tiles {
             let low: &Pairs = tile.get(row).map_or(&ZERO_PAIRS, cast_ref);
             let high: &Pairs = tile.get(row + LANES).map_or(&ZERO_PAIRS, cast_ref);
             *out = match chunk % 2 {
-                0 => pairs(|l| low[l], |l| high[l] ^ OFFSET),
-                _ => pairs(|l| low[l] >> 16 ^ OFFSET, |l| high[l] >> 16),
+                0 => pairs(|l| low[l], |l| high[l]),
+                _ => pairs(|l| low[l] >> 16, |l| high[l] >> 16),
             };
         }
     }
@@ -137,12 +140,18 @@ impl Tiles {
         vectorised!(|isa| {
             for (tile, first) in self.tiles.iter().zip((0..).step_by(2)) {
                 for (index, row) in sums.chunks_exact_mut(self.stride).enumerate() {
-                    let (list, sums) =
-                        (changes.list(index), &mut row[first..self.stride.min(first + 2)]);
+                    let (lists, sums) =
+                        (changes.lists(index), &mut row[first..self.stride.min(first + 2)]);
                     match (self.step, sums.len()) {
-                        (Some(step), _) => add_integers(isa, tile, step, list, sums),
-                        (None, 1) => add_floats::<1>(isa, tile, list, sums),
-                        (None, _) => add_floats::<2>(isa, tile, list, sums),
+                        (Some(step), _) => {
+                            for (sum, half) in
+                                sums.iter_mut().zip(&isa.sum_halves(tile, lists, self.run))
+                            {
+                                *sum += Lanes::from_fn(|l| half[l] as f32) * step;
+                            }
+                        }
+                        (None, 1) => add_floats::<1>(tile, lists, sums),
+                        (None, _) => add_floats::<2>(tile, lists, sums),
                     }
                 }
             }
@@ -151,34 +160,20 @@ impl Tiles {
 }
 
 #[inline(always)]
-fn add_floats<const N: usize>(isa: Isa, tile: &[Lanes], list: &[Change], sums: &mut [Lanes]) {
+fn add_floats<const N: usize>(tile: &[Lanes], [added, removed]: [&[u32]; 2], sums: &mut [Lanes]) {
     let tile = tile.as_chunks::<N>().0;
     let mut sum: [Lanes; N] = std::array::from_fn(|n| sums[n]);
-    for change in list {
-        let (entries, sign) = (&tile[change.row()], Lanes::splat(change.sign()));
-        for n in 0..N {
-            sum[n] = isa.add_exact_product(sum[n], entries[n], sign);
+    for &row in added {
+        for (sum, &entries) in sum.iter_mut().zip(&tile[row as usize]) {
+            *sum += entries;
+        }
+    }
+    for &row in removed {
+        for (sum, &entries) in sum.iter_mut().zip(&tile[row as usize]) {
+            *sum = *sum - entries;
         }
     }
     sums.copy_from_slice(&sum);
-}
-
-/// Sums whole words, and their high halves; the low halves' sum is the difference. A row is taken
-/// away by adding its complement, which is one less than its negative in both halves.
-#[inline(always)]
-fn add_integers(isa: Isa, tile: &[Lanes], step: f32, list: &[Change], sums: &mut [Lanes]) {
-    let mut n_negated = 0;
-    let rows = list.iter().map(|change| {
-        n_negated -= change.mask();
-        (cast_ref(&tile[change.row()]), change.mask())
-    });
-    let [words, highs] = isa.sum_words_and_high_halves(rows);
-    let shift = n_negated - OFFSET * list.len() as i32;
-    sums[0] +=
-        Lanes::from_fn(|l| words[l].wrapping_sub(highs[l] << 16).wrapping_add(shift) as f32) * step;
-    if let Some(sum) = sums.get_mut(1) {
-        *sum += Lanes::from_fn(|l| highs[l].wrapping_add(n_negated) as f32) * step;
-    }
 }
 
 #[cfg(test)]
@@ -207,10 +202,24 @@ mod tests {
                     entry(row, column)
                 }
             };
-            let wanted: f32 = (0..tiles.n_rows)
-                .map(|row| (f32::from(new[row]) - f32::from(old[row])) * rounded(row))
+            let wanted: f64 = (0..tiles.n_rows)
+                .map(|row| (f64::from(new[row]) - f64::from(old[row])) * f64::from(rounded(row)))
                 .sum();
-            assert_eq!(sums[column / LANES].0[column % LANES], wanted, "column {column}");
+            // Integers are summed exactly; each of the floats' additions errs by up to 2⁻¹⁷.
+            let tolerance = if step > 0.0 { 0.0 } else { tiles.n_rows as f64 / 131_072.0 };
+            let found = f64::from(sums[column / LANES].0[column % LANES]);
+            assert!((found - wanted).abs() <= tolerance, "column {column}");
+        }
+    }
+
+    #[test]
+    fn sums_of_the_largest_entries_do_not_overflow() {
+        for entry in [2047.0, -2048.0, 10_923.0, 32_767.0] {
+            let tiles = Tiles::new(100, 64, &[1.0], |_, _| Lanes::splat(entry));
+            let (mut changes, mut sums) = (Changes::default(), [Lanes::ZERO; 2]);
+            changes.push_rows(0..100);
+            tiles.apply(&changes, &mut sums);
+            assert_eq!((tiles.step, sums), (Some(1.0), [Lanes::splat(100.0 * entry); 2]));
         }
     }
 
@@ -219,7 +228,7 @@ mod tests {
         const STEP: f32 = 1.0 / 4096.0;
         for (n_rows, n_columns) in [(1, 1), (70, 33), (129, 95), (32, 200)] {
             // The larger entries do not fit in 16 bits, so floats must take over.
-            for (largest, step) in [(7.999, STEP), (8.5, 0.0)] {
+            for (largest, step) in [(0.4, STEP), (7.999, STEP), (8.5, 0.0)] {
                 let entry = |row: usize, column: usize| match row + column {
                     0 => largest,
                     _ if column >= n_columns => 0.0,

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Independent, Kernel, Layout, MISSING, Model, States, Sweep, Terms};
 use crate::error::ensure;
+use crate::kernel::Matrix;
 
 use crate::{Cancel, Key, Result, parallel};
 
@@ -110,7 +111,7 @@ impl Distribution {
     }
 
     /// Where annealing starts: the marginals of the reference, or else of some short chains. The
-    /// fields alone would not do, since tables can cancel any part of them.
+    /// fields alone do only without couplings, since tables can cancel any part of them.
     pub(crate) fn base(&self) -> Independent {
         const CHAINS: usize = 64;
         const SWEEPS: usize = 8;
@@ -121,6 +122,10 @@ impl Distribution {
         let uniform = Independent::uniform(layout);
         if layout.has_zeros {
             return uniform;
+        }
+        if self.parameters[layout.parameters.n_unary..].iter().all(|&coupling| coupling == 0.0) {
+            let hidden = Matrix::zeros(1, layout.field_width());
+            return Independent::new(self.logits(&vec![0; layout.n_visible()], &hidden));
         }
         let mut chains = States::unscored(self, uniform.draw(layout, CHAINS, None, key));
         chains.sweep(self, Sweep::plain(SWEEPS), key.named("sweeps"));

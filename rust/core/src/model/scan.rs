@@ -16,6 +16,10 @@ pub(super) trait Sites {
 
     fn cache(&self, levels: &[Lanes]) -> Self::Cache;
 
+    /// Work towards a site's logits that is best done for all groups together.
+    #[inline(always)]
+    fn prepare_site(&self, _site: usize, _groups: &mut [Group<Self::Cache>]) {}
+
     fn site_logits(&self, isa: Isa, site: usize, group: &Group<Self::Cache>, out: &mut [Lanes]);
 
     #[inline(always)]
@@ -109,11 +113,12 @@ fn sweep_together<S: Sites>(
 ) {
     let layout = sites.layout();
     let width = layout.n_visible();
-    let mut groups = Vec::with_capacity(streams.len());
+    let (mut groups, mut extras) = (Vec::new(), Vec::new());
     for (index, rows) in block.rows.chunks(LANES * width).enumerate() {
         let evidence = block.evidence.map(|all| &all[index * LANES * width..][..rows.len()]);
         let evidence = evidence.map(|evidence| columns::load(evidence, width));
-        groups.push((Group::load(sites, rows), evidence, Lanes::ZERO));
+        groups.push(Group::load(sites, rows));
+        extras.push((evidence, Lanes::ZERO));
     }
     let mut logits = vec![Lanes::ZERO; most_units(layout)];
     let mut site_draw = SiteDraw::new(sweep, logits.len());
@@ -121,7 +126,10 @@ fn sweep_together<S: Sites>(
         for turn in 0..width {
             let site = if sweep.reverse { width - 1 - turn } else { turn };
             let units = layout.units_of(site);
-            for ((group, evidence, gain), stream) in groups.iter_mut().zip(streams.iter_mut()) {
+            sites.prepare_site(site, &mut groups);
+            for ((group, (evidence, gain)), stream) in
+                groups.iter_mut().zip(&mut extras).zip(streams.iter_mut())
+            {
                 let evidence = evidence.as_ref().map(|evidence| evidence[site]);
                 let old = group.levels[site];
                 // Two copies of one step, so that a binary variable's logit stays in registers.
@@ -144,12 +152,12 @@ fn sweep_together<S: Sites>(
                 sites.update_cache(site, group);
             }
         }
-        for ((_, _, gain), scores) in groups.iter_mut().zip(block.scores.chunks_mut(LANES)) {
+        for ((_, gain), scores) in extras.iter_mut().zip(block.scores.chunks_mut(LANES)) {
             scores.iter_mut().zip(gain.0).for_each(|(score, gain)| *score += f64::from(gain));
             *gain = Lanes::ZERO;
         }
     }
-    for ((group, ..), rows) in groups.iter().zip(block.rows.chunks_mut(LANES * width)) {
+    for (group, rows) in groups.iter().zip(block.rows.chunks_mut(LANES * width)) {
         columns::store(&group.levels, rows);
     }
 }
@@ -166,6 +174,7 @@ pub(super) fn logits<S: Sites>(sites: &S, rows: &[u8], out: &mut [Lanes]) {
         let mut logits = vec![Lanes::ZERO; most_units(layout)];
         for site in 0..layout.n_visible() {
             let units = layout.units_of(site);
+            sites.prepare_site(site, &mut groups);
             for (group, out) in groups.iter().zip(out.chunks_mut(LANES * row_len)) {
                 sites.site_logits(isa, site, group, &mut logits[..units.len()]);
                 for (lane, out) in out.chunks_exact_mut(row_len).enumerate() {

@@ -31,7 +31,9 @@ impl Visible<'_> {
     #[inline(always)]
     fn log_gain(&self, factors: &[Lanes], run: usize) -> f64 {
         let mut logs = Lanes::ZERO;
-        for ((off, on), factors) in self.off.chunks(run).zip(self.on.chunks(run)).zip(factors.chunks(run)) {
+        for ((off, on), factors) in
+            self.off.chunks(run).zip(self.on.chunks(run)).zip(factors.chunks(run))
+        {
             let mut product = Lanes::ONE;
             for ((&off, &on), &factor) in off.iter().zip(on).zip(factors) {
                 product = product * (off + on * factor);

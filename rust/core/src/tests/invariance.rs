@@ -90,8 +90,8 @@ fn the_rounded_kernel_of_a_large_rbm_keeps_its_target_and_stays_near_the_true_mo
     states.sweep(&distribution, Sweep::plain(3), Key(2));
     assert!(table.explains_rows(&states.rows));
 
-    // Each weight is off by at most 2⁻¹³, uniformly, and about 100 × 115 of them count.
-    let deviation = 2f64.powi(-13) / 3f64.sqrt() * (100.0 * 115.0_f64).sqrt();
+    // Each weight is off by at most 2⁻¹¹, uniformly, and about 100 × 115 of them count.
+    let deviation = 2f64.powi(-11) / 3f64.sqrt() * (100.0 * 115.0_f64).sqrt();
     let (rows, layout) = (&states.rows[..300 * 500], distribution.layout());
     let rounded = Terms::of(&distribution, rows).log_potentials(layout);
     assert_close(

@@ -30,6 +30,7 @@ pub(super) fn zoo() -> Vec<(Structure, Distribution)> {
         (Structure::Ising { n_spins: 5, edges: Some(vec![[3, 0], [1, 2], [1, 3], [0, 1]]) }, 0.5),
         (Structure::Potts { levels: vec![3, 1, 2, 10] }, 0.5),
         (Structure::Potts { levels: vec![21, 2] }, 0.5),
+        (Structure::Potts { levels: vec![2, 1, 1, 3, 1, 1, 1, 2, 3, 2] }, 0.3),
         (Structure::Potts { levels: vec![2, 27] }, 0.5),
         (Structure::Mrf { levels: vec![2, 3, 2, 9], factors, forbidden: vec![24] }, 0.4),
         (

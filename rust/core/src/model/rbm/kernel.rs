@@ -7,9 +7,16 @@ use crate::kernel::{Isa, LANES, Lanes, Matrix, Stream, bits, vectorised};
 use crate::model::{Block, Kernel, Layout, MISSING, Sweep};
 
 /// Large models are sampled with their weights rounded to the first of these steps that holds
-/// them in 16 bits, and unrounded if neither does. Scores and fields come from the same rounded
+/// them in 16 bits, and unrounded if none does. Scores and fields come from the same rounded
 /// model, so importance weights are exact for it; reported figures are corrected to the true one.
-const WEIGHT_STEPS: [f32; 2] = [1.0 / 4096.0, 1.0 / 2048.0];
+/// A coarse step allows long sums in 16 bits, but the errors of millions of weights would add up.
+fn weight_steps(n_weights: usize) -> &'static [f32] {
+    match n_weights {
+        ..ROUNDED_FROM => &[],
+        ROUNDED_FROM..0x10_0000 => &[1.0 / 1024.0],
+        _ => &[1.0 / 4096.0, 1.0 / 1024.0],
+    }
+}
 
 pub(super) struct RbmKernel {
     /// From the visible layer to the hidden one.
@@ -108,7 +115,7 @@ impl RbmKernel {
         let by_visible = Tiles::new(
             n_visible,
             n_hidden,
-            if weights.len() >= ROUNDED_FROM { &WEIGHT_STEPS } else { &[] },
+            weight_steps(weights.len()),
             #[inline(always)]
             |row, column| {
                 let rest = &weights[row * n_hidden + column..(row + 1) * n_hidden];

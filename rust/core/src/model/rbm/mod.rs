@@ -80,7 +80,7 @@ fn sum_where_on<Output: Send>(
     let words = packed(rows, width, 1);
     let n_columns = values.stride * LANES;
     let is_large = width * n_columns >= ROUNDED_FROM;
-    let step = is_large.then(|| values.largest_magnitude() / 32000.0).filter(|it| it.is_normal());
+    let step = is_large.then(|| values.largest_magnitude() / 4094.0).filter(|it| it.is_normal());
     let tiles = Tiles::new(
         n_rows,
         n_columns,

@@ -1,14 +1,15 @@
 //! The dense pairwise model of categorical variables.
 
+mod kernel;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::plain::with_level_zero;
-use super::scan::{Group, Sites, kernel_by_scan};
 use super::{Entries, Factors, Form, Kernel, Layout, Model, ParameterLayout, Table};
-use crate::kernel::{Isa, LANES, Lanes, Matrix, columns, vectorised};
+use crate::kernel::{Matrix, columns, vectorised};
 use crate::limits::check_parameters;
 use crate::{Result, parallel};
 
@@ -83,10 +84,11 @@ impl Potts {
     }
 
     /// For each level of each variable, what it adds to the logits of `site`. The site's own
-    /// levels hold its unary logits, so that one sum over all variables gives the whole.
+    /// levels hold its unary logits, so that one sum over all variables gives the whole. A last
+    /// row of zeros serves as padding.
     fn site_weights(&self, parameters: &[f64], site: usize) -> Vec<Eight> {
         let (layout, stride) = (&self.layout, 8 * self.eights_of(site));
-        let mut weights = vec![Eight::ZERO; layout.n_cells() * stride / 8];
+        let mut weights = vec![Eight::ZERO; (layout.n_cells() + 1) * stride / 8];
         let values: &mut [f32] = bytemuck::cast_slice_mut(&mut weights);
         let n_own = layout.levels()[site];
         if stride == 0 {
@@ -203,7 +205,7 @@ impl Model for Potts {
     fn pack(self: Arc<Self>, parameters: &Arc<Vec<f64>>) -> Box<dyn Kernel> {
         let (sites, work) = (0..self.layout.n_visible(), 3.0 * parameters.len() as f64);
         let weights = parallel::map(sites, work, |site| self.site_weights(parameters, site));
-        Box::new(PottsKernel { model: self, parameters: Arc::clone(parameters), weights })
+        Box::new(kernel::PottsKernel { model: self, parameters: Arc::clone(parameters), weights })
     }
 
     fn set_marginals(&self, log_probabilities: &[f64], parameters: &mut [f64]) {
@@ -224,97 +226,3 @@ impl Factors for Potts {
         }
     }
 }
-
-struct PottsKernel {
-    model: Arc<Potts>,
-    parameters: Arc<Vec<f64>>,
-    weights: Vec<Vec<Eight>>,
-}
-
-impl PottsKernel {
-    fn scores(&self, rows: &[u8], scores: &mut [f64]) {
-        let (layout, n_rows) = (self.layout(), scores.len());
-        let levels = columns::transpose(rows, layout.n_visible());
-        let column =
-            |site: usize| levels[site * n_rows..][..n_rows].iter().map(|&it| usize::from(it));
-        scores.fill(0.0);
-        for i in 0..layout.n_visible() {
-            let unary = &self.parameters[layout.cells_of(i)];
-            scores.iter_mut().zip(column(i)).for_each(|(score, a)| *score += unary[a]);
-            for (j, &n_columns) in layout.levels().iter().enumerate().skip(i + 1) {
-                let table = &self.parameters[self.model.table(i, j)];
-                for ((score, a), b) in scores.iter_mut().zip(column(i)).zip(column(j)) {
-                    *score += table[a * n_columns + b];
-                }
-            }
-        }
-    }
-}
-
-/// Writes each particle's logits: the sum of the rows of `weights` that its cells pick.
-#[inline(always)]
-fn sum_rows<const N: usize>(weights: &[Eight], stride: usize, cells: &[u32], out: &mut [Lanes]) {
-    let row = |cell: u32| &weights[cell as usize * stride..cell as usize * stride + N];
-    for (lane, cells) in cells.chunks_exact(cells.len() / LANES).enumerate() {
-        // Two sums hide the latency of the additions.
-        let (mut even, mut odd) = ([Eight::ZERO; N], [Eight::ZERO; N]);
-        let (pairs, rest) = cells.as_chunks::<2>();
-        for &[first, second] in pairs {
-            let (first, second) = (row(first), row(second));
-            for part in 0..N {
-                even[part].add(first[part]);
-                odd[part].add(second[part]);
-            }
-        }
-        for part in 0..N {
-            rest.iter().for_each(|&cell| odd[part].add(row(cell)[part]));
-            even[part].add(odd[part]);
-        }
-        for (out, &logit) in out.iter_mut().zip(bytemuck::cast_slice::<_, f32>(&even)) {
-            out.0[lane % LANES] = logit;
-        }
-    }
-}
-
-impl Sites for PottsKernel {
-    /// Particle by particle, the cell that each variable occupies.
-    type Cache = Vec<u32>;
-
-    const SITE_BY_SITE: bool = true;
-
-    #[inline(always)]
-    fn layout(&self) -> &Layout {
-        &self.model.layout
-    }
-
-    fn cache(&self, levels: &[Lanes]) -> Vec<u32> {
-        let cell =
-            |lane, site| self.layout().cells_of(site).start as u32 + levels[site].level(lane);
-        (0..LANES).flat_map(|lane| (0..levels.len()).map(move |site| cell(lane, site))).collect()
-    }
-
-    #[inline(always)]
-    fn site_logits(&self, _: Isa, site: usize, group: &Group<Vec<u32>>, out: &mut [Lanes]) {
-        let (weights, cells) = (&self.weights[site][..], &group.cache[..]);
-        match out.len().div_ceil(8) {
-            1 => sum_rows::<1>(weights, 1, cells, out),
-            2 => sum_rows::<2>(weights, 2, cells, out),
-            3 => sum_rows::<3>(weights, 3, cells, out),
-            stride => {
-                for (part, out) in out.chunks_mut(8).enumerate() {
-                    sum_rows::<1>(&weights[part..], stride, cells, out);
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn update_cache(&self, site: usize, group: &mut Group<Vec<u32>>) {
-        let (first, width) = (self.layout().cells_of(site).start as u32, group.levels.len());
-        for lane in 0..LANES {
-            group.cache[lane * width + site] = first + group.levels[site].level(lane);
-        }
-    }
-}
-
-kernel_by_scan!(PottsKernel);
