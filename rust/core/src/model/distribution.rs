@@ -110,22 +110,23 @@ impl Distribution {
         self.kernel.get().expect("just set").as_ref()
     }
 
-    /// Where annealing starts: the marginals of the reference, or else of some short chains. The
-    /// fields alone do only without couplings, since tables can cancel any part of them.
+    /// Where annealing starts: the model itself if it has no couplings, else the marginals of the
+    /// reference or of some short chains. Its fields would not do: tables can cancel any of them.
     pub(crate) fn base(&self) -> Independent {
         const CHAINS: usize = 64;
         const SWEEPS: usize = 8;
+        let (layout, key) = (self.layout(), Key(0).named("base"));
+        let couplings = &self.parameters[layout.parameters.n_unary..];
+        if !layout.has_zeros && couplings.iter().all(|&coupling| coupling == 0.0) {
+            let hidden = Matrix::zeros(1, layout.field_width());
+            return Independent::new(self.logits(&vec![0; layout.n_visible()], &hidden));
+        }
         if let Some(reference) = &self.reference {
             return reference.base.clone();
         }
-        let (layout, key) = (self.layout(), Key(0).named("base"));
         let uniform = Independent::uniform(layout);
         if layout.has_zeros {
             return uniform;
-        }
-        if self.parameters[layout.parameters.n_unary..].iter().all(|&coupling| coupling == 0.0) {
-            let hidden = Matrix::zeros(1, layout.field_width());
-            return Independent::new(self.logits(&vec![0; layout.n_visible()], &hidden));
         }
         let mut chains = States::unscored(self, uniform.draw(layout, CHAINS, None, key));
         chains.sweep(self, Sweep::plain(SWEEPS), key.named("sweeps"));
