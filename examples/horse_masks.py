@@ -53,7 +53,7 @@ def plot(rows: dict[str, Any], path: Path) -> None:
 
 def main(argv: list[str] | None = None) -> None:
     parser = script.parser(__doc__)
-    parser.add_argument("--max-iter", type=int, default=150)
+    parser.add_argument("--max-iter", type=int, default=100)
     parser.add_argument("--learner", default="psmc", choices=gf.learners.NAMES)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", type=Path, help="a file for a picture of the first test images")

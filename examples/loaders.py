@@ -40,7 +40,7 @@ def mnist(folder: Path, *, grey: bool = False, n_rows: int | None = None) -> Spl
         with gzip.open(find(folder, "mnist", f"{name}-images-idx3-ubyte.gz")) as file:
             file.seek(16)  # Past the IDX header.
             pixels = np.frombuffer(file.read(784 * n_rows if n_rows else -1), dtype=np.uint8)
-        return pixels.reshape(-1, 784) / np.float32(255)
+        return np.asarray(pixels.reshape(-1, 784) / np.float32(255))
 
     def draw(probabilities: NDArray[np.float32], seed: int) -> NDArray[np.uint8]:
         uniform = np.random.default_rng(seed).random(probabilities.shape, dtype=np.float32)

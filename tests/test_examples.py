@@ -115,6 +115,20 @@ def test_likelihood_table(run, data_dir):
     assert -50 < clusters < -23  # Independent columns: about -52; the source itself: -23.7.
 
 
+def test_ablation(run, data_dir):
+    output = run("ablation", data_dir, "nltcs", "--quick")
+    scores = [float(it) for it in re.findall(rf"\| ({NUMBER}) \|", output)]
+    assert len(scores) > 10
+    assert all(-9.5 < score < -5.9 for score in scores)
+    assert scores[0] > -9  # The default has left independent columns, at -9.3, behind.
+
+
+def test_calibration(run):
+    n_models, n_reliable, _, largest_error = after("all", run("calibration", "--quick"))
+    assert n_reliable > n_models / 2
+    assert largest_error < 0.6  # Three times the precision that is asked for.
+
+
 def test_protein_contacts(run, data_dir):
     output = run("protein_contacts", data_dir, "--quick", "--psmc-time", 0)
     assert after("DHFR", output)[1] == 159
