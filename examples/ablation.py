@@ -27,6 +27,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no centring": {"optimizer": Tuned(centring=False)},
     "no ESS limit (rate 0.003)": {"optimizer": Tuned(ess_limit=False)},
     "no averaging": {"optimizer": Tuned(averaging=False)},
+    "stopped after 1,000 updates": {},
+    "stopped so, without averaging": {"optimizer": Tuned(averaging=False)},
     "no jumps or flips": {"learner": PSMC(jumps=False)},
     "no renewal": {"learner": PSMC(renewal=False)},
     "neither jumps nor renewal": {"learner": PSMC(jumps=False, renewal=False)},
@@ -40,6 +42,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "parallel tempering": {"learner": "pt"},
     "tempered transitions": {"learner": "tt"},
 }
+EARLY_UPDATES = 1000
 # These are the default itself in a small model, and in a large one.
 SAME_IF_SMALL = ("weights always carried",)
 SAME_IF_LARGE = ("no renewal", "neither jumps nor renewal", "weights never carried")
@@ -70,16 +73,25 @@ JOBS = {
 }
 
 
+def has_made(n_updates: int, model: Any) -> bool:
+    return bool(model.n_iter_ >= n_updates)
+
+
 def cell(job: Job, data: Any, variant: str, args: argparse.Namespace) -> str:
     if variant in (SAME_IF_LARGE if job.is_large else SAME_IF_SMALL):
         return ""
     budget = {"max_iter": 5} if args.quick else {"max_time": job.seconds * args.scale}
     settings = job.model.get_params(deep=False) | VARIANTS[variant] | budget
+    callback = None
+    if variant.startswith("stopped"):  # At the full rate, as by Ctrl-C.
+        callback = partial(has_made, EARLY_UPDATES)
+        settings |= {"max_time": None, "max_iter": 5 if args.quick else 10 * EARLY_UPDATES}
     estimates = []
     for seed in range(1 if job.is_large or args.quick else args.seeds):
         model = type(job.model)(**settings).set_params(random_state=seed, n_threads=args.threads)
         with warnings.catch_warnings(action="ignore"):  # The table marks what is unreliable.
-            estimates.append(model.fit(data[0]).log_likelihood(data[1], precision=0.3))
+            model.fit(data[0], callback=callback)
+            estimates.append(model.log_likelihood(data[1], precision=0.3))
     values = [estimate.value for estimate in estimates]
     spread = f" ± {np.ptp(values) / 2:.2f}" if len(values) > 1 else ""
     doubt = "" if all(estimate.reliable for estimate in estimates) else " (unreliable)"

@@ -21,9 +21,10 @@ from loaders import Split
 import gibbsfit as gf
 
 # For the rows whose model is picked: RBM sizes, and each one's share of the budget.
-RBM_SHARES = {20: 0.1, 100: 0.3}
+RBM_SHARES = {20: 0.1, 100: 0.25}
 PATH_SHARE = 0.3
 PATH_FITS = 16
+PRECISION = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def candidates(data: Split, seconds: float, args: argparse.Namespace) -> Iterato
     if args.learner != "empl":  # It needs hidden units.
         values = np.geomspace(0.1, 1e-4, 2 if args.quick else PATH_FITS)
         ising = gf.Ising(monitor=False, **settings(args, PATH_SHARE * seconds / len(values)))
-        path = gf.penalty_path(ising, data.train, data.validation, values=values)
+        path = gf.penalty_path(
+            ising, data.train, data.validation, values=values, precision=PRECISION
+        )
         yield f"Ising, l1={path.value:.2g}", path.model
     for n_hidden, share in RBM_SHARES.items():
         model = rbm(n_hidden, share * seconds, args)
@@ -71,7 +74,7 @@ def candidates(data: Split, seconds: float, args: argparse.Namespace) -> Iterato
 def picked(data: Split, seconds: float, args: argparse.Namespace) -> tuple[str, Any]:
     scored = []
     for label, model in candidates(data, seconds, args):
-        estimate = model.log_likelihood(data.validation)
+        estimate = model.log_likelihood(data.validation, precision=PRECISION)
         print(f"  {label}: validation {script.in_words(estimate)}", flush=True)
         scored.append(((estimate.reliable, estimate.value), label, model))
     return max(scored, key=lambda entry: entry[0])[1:]

@@ -36,7 +36,7 @@ def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--pl-time", type=float, default=25, help="seconds of pseudo-likelihood")
     parser.add_argument("--psmc-time", type=float, default=150, help="seconds of PSMC; 0 skips it")
-    parser.add_argument("--samples", type=int, default=10_000)
+    parser.add_argument("--samples", type=int, default=30_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", type=Path, help="a folder for the contact map and the moments")
     args = parser.parse_args()

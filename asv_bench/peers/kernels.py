@@ -149,7 +149,7 @@ def ising_sweeps(options: Options) -> Iterator[Line]:
 def _dwave(model: gf.Ising, rows: Rows, n_sweeps: int, rule: str) -> Contender:
     upper = sparse.triu(sparse.coo_array(model.couplings_))
     problem = dimod.BinaryQuadraticModel.from_numpy_vectors(
-        -model.fields_, (upper.row, upper.col, -upper.data), 0.0, "SPIN"
+        -model.fields_, (upper.row, upper.col, -upper.data), 0.0, dimod.Vartype.SPIN
     )
 
     def seconds_an_update() -> float:

@@ -42,6 +42,8 @@ def _try_out(model: Any) -> None:
         _agree(details["n_features"], structure["n_features"])
         _agree(len(details["feature_names"] or model.coef_.T), model.n_features_in_)
         flag("single_label", details["single_label"])
+        if structure["graph"]["form"] != "labels":
+            _agree(encoding.names is None, True)
         return
     model._rows(model._labelled(first_levels))
     if structure["kind"] == "image":

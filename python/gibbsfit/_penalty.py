@@ -48,6 +48,7 @@ def penalty_path(
     *,
     values: Iterable[float] | None = None,
     sample_weight: Any = None,
+    precision: float | None = None,
 ) -> PenaltyPath:
     """Fit a copy of `model` at each value of a penalty, and keep the best on validation data.
 
@@ -64,6 +65,8 @@ def penalty_path(
         By default a geometric series, which ends once it is clearly past the best.
     sample_weight : array, optional
         The weights of the training rows.
+    precision : float, optional
+        Of the validation likelihoods, as in `log_likelihood`. 0.1 is quicker than the default.
     """
     penalty = choice("penalty", penalty, _DEFAULT_VALUES)
     path = [
@@ -80,7 +83,7 @@ def penalty_path(
     records, best, best_model, n_worse = [], None, None, 0
     for value in sorted(path, reverse=not isinstance(model, HiddenLayer)):
         walker.set_params(**{penalty: value}).fit(*train, sample_weight=sample_weight)
-        estimate = walker.log_likelihood(*validation)
+        estimate = walker.log_likelihood(*validation, precision=precision)
         records.append(
             {
                 penalty: value,

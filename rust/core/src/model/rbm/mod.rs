@@ -14,6 +14,9 @@ use crate::{Result, parallel};
 /// From this many weights on, memory traffic sets the pace, and sums use 16-bit entries.
 pub(crate) const ROUNDED_FROM: usize = 1 << 16;
 
+/// At most about this many hidden units start on. Sparse codes learn and sweep faster.
+const FIRST_ON: f64 = 32.0;
+
 pub(super) struct Rbm {
     layout: Layout,
 }
@@ -214,6 +217,9 @@ impl Model for Rbm {
         for (bias, pair) in parameters.iter_mut().zip(log_probabilities.chunks_exact(2)) {
             *bias = pair[1] - pair[0];
         }
+        let n_hidden = self.layout.n_hidden as f64;
+        let [_, hidden, _] = split_mut(&self.layout, parameters);
+        hidden.fill((FIRST_ON / (n_hidden - FIRST_ON).max(FIRST_ON)).ln());
     }
 
     fn form(&self) -> Form<'_> {
