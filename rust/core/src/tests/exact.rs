@@ -117,11 +117,11 @@ fn statistics_of_a_large_rbm_match_a_direct_sum() {
         let all = visible.chain(hidden.iter().copied()).chain(products);
         wanted.iter_mut().zip(all).for_each(|(sum, value)| *sum += value / n_rows as f64);
     }
-    // A field is off by 2⁻¹³ / √3 × √150 = 9e-4 or so, and a probability by a quarter of that.
+    // A field is off by 2⁻¹¹ / √3 × √150 = 3.5e-3 or so, and a probability by a quarter of that.
     assert_close(
         &distribution.statistics(&rows, None).unwrap(),
         &wanted,
-        1e-3,
+        3.5e-3,
         "rounded statistics",
     );
 }

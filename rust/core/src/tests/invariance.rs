@@ -191,7 +191,7 @@ fn stands_for(population: &Population, table: &Table) -> bool {
 #[test]
 fn a_bridge_and_a_renewal_arrive_at_the_target() {
     for (structure, start) in zoo() {
-        let target = random(&structure, if start.layout().n_hidden > 20 { 0.2 } else { 0.6 }, 77);
+        let target = random(&structure, if start.layout().n_hidden > 50 { 0.2 } else { 0.6 }, 77);
         let (before, after) = (Table::of(&start, None), Table::of(&target, None));
         for resample_below in [0.5, 1.0] {
             let mut population =
