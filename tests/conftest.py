@@ -1,6 +1,7 @@
 """Fixtures that the tests share."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,3 +13,8 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs real data: set GIBBSFIT_DATA to its folder")
     return Path(folder)
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and would hand that on to the tests' children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
