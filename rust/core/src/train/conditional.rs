@@ -301,7 +301,7 @@ impl Problem for Conditional {
         });
         let training =
             values(&self.examples, &self.watched)?.sum::<f64>() / self.watched.len() as f64;
-        Ok(Some(Assessment { training, validation: validation.transpose()? }))
+        Ok(Some(Assessment { training, validation: validation.transpose()?, is_rough: false }))
     }
 
     fn assessment_cost(&self) -> f64 {

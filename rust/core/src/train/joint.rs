@@ -158,7 +158,7 @@ impl Joint {
             has_validation: extras.validation.is_some(),
             share: data.total_weight() / total_weight,
             total_weight,
-            prior_precision: precision_by_shape(layout, &settings.learner),
+            prior_precision: precision_by_shape(layout, &settings.learner, total_weight),
             boldness: settings.learner.boldness(layout),
             loosely_held: 0,
             start,

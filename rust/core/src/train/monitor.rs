@@ -165,6 +165,7 @@ impl Monitor {
         Ok(Some(Assessment {
             training: score(&self.training)?,
             validation: self.validation.as_ref().map(score).transpose()?,
+            is_rough: self.exact_cost.is_none() && candidate.layout().parameters.is_large(),
         }))
     }
 

@@ -6,18 +6,26 @@ use crate::parallel::pieces_of;
 
 /// The prior's inverse variance, going by the model's shape. A variable's field is a sum over its
 /// neighbours' tables, so the more and the larger these are, the smaller each entry is.
-pub(super) fn precision_by_shape(layout: &Layout, learner: &LearnerSettings) -> f64 {
+pub(super) fn precision_by_shape(layout: &Layout, learner: &LearnerSettings, n_rows: f64) -> f64 {
     const PER_NEIGHBOUR: f64 = 0.006;
     /// Pseudo-likelihood counts every coupling twice, and overfits sooner.
     const FOR_PSEUDO_LIKELIHOOD: f64 = 5.0;
+    /// With more parameters a row than this, hidden units learn the rows by heart and stop mixing.
+    const CROWDED: f64 = 25.0;
     let size = |table: &Table| match table.is_one_edge {
         true => ((table.len() as f64).sqrt() - 1.0).max(1.0),
         false => table.len() as f64,
     };
     let total: f64 = layout.parameters.tables.iter().map(size).sum();
     let neighbours = 2.0 * total / (layout.n_visible() + layout.n_hidden) as f64;
-    let is_pseudo = matches!(learner, LearnerSettings::Pl(_)) && layout.n_hidden == 0;
-    (PER_NEIGHBOUR * neighbours * if is_pseudo { FOR_PSEUDO_LIKELIHOOD } else { 1.0 }).max(0.05)
+    let factor = match learner {
+        _ if layout.n_hidden > 0 => {
+            (layout.n_parameters() as f64 / (CROWDED * n_rows)).clamp(1.0, 5.0)
+        }
+        LearnerSettings::Pl(_) => FOR_PSEUDO_LIKELIHOOD,
+        _ => 1.0,
+    };
+    (PER_NEIGHBOUR * neighbours * factor).max(0.05)
 }
 
 /// The traces of the covariance matrix of a variable's unary statistics, and of its square.

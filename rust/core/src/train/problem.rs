@@ -14,6 +14,8 @@ pub(super) struct Assessment {
     /// Of a fixed sample of the training data.
     pub(super) training: f64,
     pub(super) validation: Option<f64>,
+    /// Whether log Z may be off by nats.
+    pub(super) is_rough: bool,
 }
 
 pub(super) enum Data {

@@ -21,6 +21,10 @@ const MONITOR_SHARE: f64 = 0.15;
 /// Nanoseconds that any update takes, however small the model.
 const UPDATE_OVERHEAD: f64 = 5e4;
 
+/// At the full rate a large model grows modes that the monitor misses, and the best rough figure
+/// is likely to be such a miss. So it must beat a cooled model's by this share.
+const HOT_DOUBT: f64 = 0.04;
+
 /// A training run.
 pub struct Trainer {
     pub(super) problem: Box<dyn Problem>,
@@ -260,6 +264,7 @@ impl Trainer {
 
     /// Takes the likelihood if it is time, and keeps the best model.
     fn check(&mut self, is_last: bool, cancel: &Cancel) -> Result<()> {
+        let rate_share = self.pace().factor;
         let (forced, seeks_plateau, run) =
             (is_last && self.has_validation, self.seeks_plateau(), &mut self.run);
         // The price of one check is kept back for the last update.
@@ -282,6 +287,8 @@ impl Trainer {
         run.history.record("log_likelihood", found.training);
         let Some(likelihood) = found.validation else { return Ok(()) };
         run.history.record("validation", likelihood);
+        let doubt = if found.is_rough { HOT_DOUBT * rate_share } else { 0.0 };
+        let likelihood = likelihood - doubt * likelihood.abs();
         match &mut run.best {
             Some(best) if best.likelihood > likelihood => {
                 best.misses += 1;
