@@ -2,27 +2,33 @@
 
 use super::{Isa, LANES, Lanes};
 
+/// So many columns stay in the first-level cache while all rows pass through them.
+const AT_ONCE: usize = 64;
+
 /// One [`Lanes`] for each variable, from up to 32 rows. Unused lanes hold level 0.
 #[inline(always)]
 pub(crate) fn load(rows: &[u8], width: usize) -> Vec<Lanes> {
-    let mut bytes = vec![[0; LANES]; width];
-    for (lane, row) in rows.chunks_exact(width).enumerate() {
-        for (column, &level) in bytes.iter_mut().zip(row) {
-            column[lane % LANES] = level;
+    let (mut columns, mut bytes) = (Vec::with_capacity(width), [[0; LANES]; AT_ONCE]);
+    for first in (0..width).step_by(AT_ONCE) {
+        for (lane, row) in rows.chunks_exact(width).enumerate() {
+            for (column, &level) in bytes.iter_mut().zip(&row[first..]) {
+                column[lane % LANES] = level;
+            }
         }
-    }
-    let mut columns = vec![Lanes::ZERO; width];
-    for (column, bytes) in columns.iter_mut().zip(&bytes) {
-        *column = Lanes::from_bytes(bytes);
+        for bytes in bytes.iter().take(width - first) {
+            columns.push(Lanes::from_bytes(bytes));
+        }
     }
     columns
 }
 
 #[inline(always)]
 pub(crate) fn store(columns: &[Lanes], rows: &mut [u8]) {
-    for (lane, row) in rows.chunks_exact_mut(columns.len()).enumerate() {
-        for (level, column) in row.iter_mut().zip(columns) {
-            *level = column.level(lane % LANES) as u8;
+    for (some, first) in columns.chunks(AT_ONCE).zip((0..).step_by(AT_ONCE)) {
+        for (lane, row) in rows.chunks_exact_mut(columns.len()).enumerate() {
+            for (level, column) in row[first..].iter_mut().zip(some) {
+                *level = column.level(lane % LANES) as u8;
+            }
         }
     }
 }

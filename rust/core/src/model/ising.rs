@@ -49,11 +49,18 @@ impl Ising {
         matrix
     }
 
+    /// Laid out as by [`Self::by_spin`], but the padding is −1.
     fn spins(&self, rows: &[u8]) -> Matrix {
         let width = self.layout.n_visible();
-        self.by_spin(rows.len() / width, |row, site| {
-            2.0 * f32::from(rows[row * width + site]) - 1.0
-        })
+        let mut spins = Matrix::zeros(width, rows.len() / width);
+        vectorised!(|_| {
+            for (group, rows) in rows.chunks(LANES * width).enumerate() {
+                for (site, &levels) in columns::load(rows, width).iter().enumerate() {
+                    spins.row_mut(site)[group] = levels * 2.0 - Lanes::ONE;
+                }
+            }
+        });
+        spins
     }
 
     /// Adds `Σ left_i` to each field and `Σ left_i s_j`, mirrored if asked, to each coupling.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::error::ensure;
-use crate::kernel::LANES;
+
+use crate::kernel::{LANES, vectorised};
 use crate::limits::{MAX_LEVELS, check_parameters, check_variables};
 use crate::{Result, error::invalid};
 
@@ -211,6 +212,14 @@ impl Layout {
 
     /// Adds `weight` to the count of each level that a row shows.
     pub(crate) fn count(&self, row: &[u8], weight: f64, counts: &mut [f64]) {
+        if self.binary {
+            return vectorised!(|_| {
+                for ([off, on], &level) in counts.as_chunks_mut().0.iter_mut().zip(row) {
+                    *off += if level == 0 { weight } else { 0.0 };
+                    *on += if level == 1 { weight } else { 0.0 };
+                }
+            });
+        }
         for (variable, &level) in row.iter().enumerate().filter(|it| *it.1 != MISSING) {
             counts[self.cells_of(variable).start + usize::from(level)] += weight;
         }

@@ -68,6 +68,25 @@ fn sweeps_keep_their_target_at_any_temperature_under_clamps_and_in_both_directio
 }
 
 #[test]
+fn models_wider_than_a_band_or_a_block_keep_true_scores_and_statistics() {
+    let mut levels = vec![255, 1, 200, 55, 1, 130, 126];
+    levels.extend([3; 64]);
+    for structure in [Structure::Potts { levels }, Structure::Ising { n_spins: 131, edges: None }] {
+        let distribution = random(&structure, 0.05, 0);
+        let layout = distribution.layout();
+        let rows = Independent::uniform(layout).draw(layout, 70, None, Key(1));
+        let mut states = States::new(&distribution, rows);
+        // The scores are kept by adding up differences of logits, so a wrong logit shows.
+        states.sweep(&distribution, Sweep::plain(3), Key(2));
+        let true_scores = distribution.log_potentials(&states.rows).unwrap();
+        assert_close(&states.terms.scores, &true_scores, 5e-4, &structure);
+        let statistics = distribution.statistics(&states.rows, None).unwrap();
+        let mean: f64 = statistics.iter().zip(distribution.parameters()).map(|(a, b)| a * b).sum();
+        assert_close(&[mean], &[true_scores.iter().sum::<f64>() / 70.0], 1e-5, &structure);
+    }
+}
+
+#[test]
 fn the_same_test_rejects_a_kernel_that_is_a_tenth_too_hot() {
     for (structure, distribution) in zoo() {
         let (table, flat) =

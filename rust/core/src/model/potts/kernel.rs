@@ -1,22 +1,52 @@
 //! Gibbs sweeps of a dense Potts model, a site at a time for all particles.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Eight, Potts};
 use crate::kernel::{Isa, LANES, Lanes, columns};
 use crate::model::Layout;
 use crate::model::scan::{Group, Sites, kernel_by_scan};
+use crate::parallel;
 
 /// The weights from so many variables stay in the first-level cache while all particles use them.
 const BAND: usize = 8;
+/// A band has fewer cells than this, so that a byte names one and the last is free to hold zeros.
+const BAND_CELLS: usize = 256;
+
+/// Where a variable lies among the bands.
+struct Place {
+    band: usize,
+    slot: usize,
+    first_cell: u8,
+}
 
 pub(super) struct PottsKernel {
-    pub(super) model: Arc<Potts>,
-    pub(super) parameters: Arc<Vec<f64>>,
-    pub(super) weights: Vec<Vec<Eight>>,
+    model: Arc<Potts>,
+    parameters: Arc<Vec<f64>>,
+    weights: Vec<Vec<Eight>>,
+    /// The cells of each band.
+    bands: Vec<Range<usize>>,
+    places: Vec<Place>,
 }
 
 impl PottsKernel {
+    pub(super) fn new(model: Arc<Potts>, parameters: &Arc<Vec<f64>>) -> Self {
+        let (sites, work) = (0..model.layout.n_visible(), 3.0 * parameters.len() as f64);
+        let weights = parallel::map(sites.clone(), work, |it| model.site_weights(parameters, it));
+        let (mut bands, mut places, mut band, mut slot) = (Vec::new(), Vec::new(), 0..0, 0);
+        for cells in sites.map(|site| model.layout.cells_of(site)) {
+            if slot == BAND || band.len() + cells.len() >= BAND_CELLS {
+                bands.push(band);
+                (band, slot) = (cells.start..cells.start, 0);
+            }
+            places.push(Place { band: bands.len(), slot, first_cell: band.len() as u8 });
+            (band.end, slot) = (cells.end, slot + 1);
+        }
+        bands.push(band);
+        Self { model, parameters: Arc::clone(parameters), weights, bands, places }
+    }
+
     fn scores(&self, rows: &[u8], scores: &mut [f64]) {
         let (layout, n_rows) = (self.layout(), scores.len());
         let levels = columns::transpose(rows, layout.n_visible());
@@ -38,7 +68,7 @@ impl PottsKernel {
 
 pub(super) struct Cache {
     /// For each band of variables and each particle, the cells that it occupies within the band.
-    cells: Vec<[[u16; BAND]; LANES]>,
+    cells: Vec<[[u8; BAND]; LANES]>,
     /// Each particle's logits of the site in hand.
     sums: Vec<Eight>,
 }
@@ -53,22 +83,24 @@ impl PottsKernel {
         (part, stride): (usize, usize),
         groups: &mut [Group<Cache>],
     ) {
-        for (band, first) in (0..self.layout().n_visible()).step_by(BAND).enumerate() {
-            let weights =
-                &self.weights[site][self.layout().cells_of(first).start * stride + part..];
+        // A copy reads memory in order, which particles do not, and a byte cannot leave its bounds.
+        let mut near = [[Eight::ZERO; BAND_CELLS]; N];
+        for (band, cells) in self.bands.iter().enumerate() {
+            let rows =
+                self.weights[site][cells.start * stride..cells.end * stride].chunks_exact(stride);
+            for (cell, row) in rows.enumerate() {
+                for (near, &weights) in near.iter_mut().zip(&row[part..part + N]) {
+                    near[cell % BAND_CELLS] = weights;
+                }
+            }
             for Group { cache, .. } in groups.iter_mut() {
                 for (cells, sums) in
                     cache.cells[band].iter().zip(cache.sums.chunks_exact_mut(stride))
                 {
                     let mut sum: [Eight; N] = std::array::from_fn(|n| sums[part + n]);
                     for &cell in cells {
-                        // The first form has fewer bounds to check.
-                        let row = match stride == N {
-                            true => &weights.as_chunks::<N>().0[usize::from(cell)],
-                            false => &weights[usize::from(cell) * stride..][..N],
-                        };
-                        for (sum, &weights) in sum.iter_mut().zip(row) {
-                            sum.add(weights);
+                        for (sum, near) in sum.iter_mut().zip(&near) {
+                            sum.add(near[usize::from(cell)]);
                         }
                     }
                     sums[part..part + N].copy_from_slice(&sum);
@@ -79,10 +111,9 @@ impl PottsKernel {
 
     #[inline(always)]
     fn place(&self, site: usize, levels: Lanes, cache: &mut Cache) {
-        let first =
-            self.layout().cells_of(site).start - self.layout().cells_of(site - site % BAND).start;
-        for (lane, cells) in cache.cells[site / BAND].iter_mut().enumerate() {
-            cells[site % BAND] = first as u16 + levels.level(lane) as u16;
+        let Place { band, slot, first_cell } = self.places[site];
+        for (lane, cells) in cache.cells[band].iter_mut().enumerate() {
+            cells[slot % BAND] = first_cell + levels.level(lane) as u8;
         }
     }
 }
@@ -98,11 +129,9 @@ impl Sites for PottsKernel {
     }
 
     fn cache(&self, levels: &[Lanes]) -> Cache {
-        // What the last band has no variables for points at the row of zeros.
-        let n_bands = levels.len().div_ceil(BAND);
-        let zeros = self.layout().n_cells() - self.layout().cells_of((n_bands - 1) * BAND).start;
-        let mut cache =
-            Cache { cells: vec![[[zeros as u16; BAND]; LANES]; n_bands], sums: Vec::new() };
+        // Slots without a variable point at the row of zeros.
+        let cells = vec![[[u8::MAX; BAND]; LANES]; self.bands.len()];
+        let mut cache = Cache { cells, sums: Vec::new() };
         levels.iter().enumerate().for_each(|(site, &levels)| self.place(site, levels, &mut cache));
         cache
     }

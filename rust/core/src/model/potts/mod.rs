@@ -84,11 +84,10 @@ impl Potts {
     }
 
     /// For each level of each variable, what it adds to the logits of `site`. The site's own
-    /// levels hold its unary logits, so that one sum over all variables gives the whole. A last
-    /// row of zeros serves as padding.
+    /// levels hold its unary logits, so that one sum over all variables gives the whole.
     fn site_weights(&self, parameters: &[f64], site: usize) -> Vec<Eight> {
         let (layout, stride) = (&self.layout, 8 * self.eights_of(site));
-        let mut weights = vec![Eight::ZERO; (layout.n_cells() + 1) * stride / 8];
+        let mut weights = vec![Eight::ZERO; layout.n_cells() * stride / 8];
         let values: &mut [f32] = bytemuck::cast_slice_mut(&mut weights);
         let n_own = layout.levels()[site];
         if stride == 0 {
@@ -203,9 +202,7 @@ impl Model for Potts {
     }
 
     fn pack(self: Arc<Self>, parameters: &Arc<Vec<f64>>) -> Box<dyn Kernel> {
-        let (sites, work) = (0..self.layout.n_visible(), 3.0 * parameters.len() as f64);
-        let weights = parallel::map(sites, work, |site| self.site_weights(parameters, site));
-        Box::new(kernel::PottsKernel { model: self, parameters: Arc::clone(parameters), weights })
+        Box::new(kernel::PottsKernel::new(self, parameters))
     }
 
     fn set_marginals(&self, log_probabilities: &[f64], parameters: &mut [f64]) {
