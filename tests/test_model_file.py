@@ -109,6 +109,13 @@ def test_a_damaged_description(change, message, tmp_path):
         gf.load(tmp_path / "model")
 
 
+def test_a_chain_crf_with_column_names_is_damaged(tmp_path):
+    gf.CRF("chain", **QUICK).fit([np.eye(2)], [["a", "b"]]).save(tmp_path / "model")
+    rewrite(tmp_path / "model", lambda text: json.dumps(json.loads(text) | {"names": [None]}))
+    with pytest.raises(ValueError, match="damaged"):
+        gf.load(tmp_path / "model")
+
+
 def test_cut_foreign_and_absent_files(tmp_path):
     path, model = tmp_path / "model", example("ising")[0]
     model.save(path)
