@@ -40,6 +40,18 @@ def test_history_and_budgets(rows):
     assert rbm(max_iter=10**9, max_time=0.2).fit(rows).stop_reason_ == "max_time"
 
 
+def test_sweeps_grow_with_the_passes_only_in_a_large_hidden_layer():
+    rows = np.random.default_rng(0).random((20, 256)) < 0.5
+
+    def sweeps_a_particle(n_hidden, **settings):
+        learner = gf.learners.PSMC(4, jumps=False, renewal=False, carry_weights=False, **settings)
+        model = gf.RBM(n_hidden, learner=learner, max_iter=801, monitor=False, random_state=0)
+        return list(model.fit(rows).history_["sweeps"].iloc[[399, 400, 800]] / 4)
+
+    assert sweeps_a_particle(256) == [1, 2, 3]
+    assert sweeps_a_particle(256, n_sweeps=1) == sweeps_a_particle(8) == [1, 1, 1]
+
+
 def test_max_time_includes_reading_the_data(rows, monkeypatch):
     clock = iter(range(0, 10**9, 1000))
     monkeypatch.setattr("gibbsfit._fitting.time.monotonic", lambda: next(clock))

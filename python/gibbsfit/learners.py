@@ -59,7 +59,8 @@ class PSMC(Learner):
     ess_threshold : float
         The effective sample size, as a share of the population, that each step of a bridge keeps.
     n_sweeps : int, optional
-        Gibbs sweeps after each step.
+        Gibbs sweeps after each step. By default 1, but in a model with hidden variables and 65,536
+        parameters or more it grows, up to 32, as the same rows come up again and again.
     resample_below : float
         Resample when the effective sample size falls below this share; 1 resamples at every step.
     renewal : bool

@@ -20,7 +20,8 @@ pub struct Psmc {
     pub n_particles: Option<usize>,
     /// The ESS that each step of a bridge must keep.
     pub ess_threshold: f64,
-    /// Gibbs sweeps after each step; `None` suits it to the model.
+    /// Gibbs sweeps after each step. `None` is 1, but grows over a long run of a large model with
+    /// hidden variables.
     pub n_sweeps: Option<usize>,
     /// Resample when the ESS falls below this; 1 resamples at every step.
     pub resample_below: f64,
@@ -100,13 +101,31 @@ struct Memory {
 /// Renewal's share of the sweeps, and its share while jumps are already mixing the modes.
 const RENEWAL_SHARES: [f64; 2] = [0.1, 0.02];
 
+impl Run {
+    /// Many hidden variables come to give each training row a mode of its own. A particle that
+    /// stays in one digs itself out by its own gradient, and the mode grows deeper to make up for
+    /// that. So the longer the same rows are seen, the further particles move between updates.
+    fn n_sweeps(&self, step: &Step<'_>) -> usize {
+        const PASSES_EACH: u64 = 25;
+        const UPDATES_EACH: u64 = 400;
+        const MOST: u64 = 32;
+        let layout = step.distribution.layout();
+        if self.settings.n_sweeps.is_some() || layout.n_hidden == 0 || !layout.parameters.is_large()
+        {
+            return self.bridge.n_sweeps;
+        }
+        (1 + (step.n_passes / PASSES_EACH).min(step.update / UPDATES_EACH)).min(MOST) as usize
+    }
+}
+
 impl Learner for Run {
     fn gradient(&mut self, step: &Step<'_>, gradient: &mut [f64]) -> Result<Report> {
+        let bridge = Bridge { n_sweeps: self.n_sweeps(step), ..self.bridge };
         let Memory { population, jumper, renewal_debt } = &mut self.memory;
         let (population, crossing) = match population {
             Some(population) => {
                 let cross = if self.carries { Population::bridge } else { Population::step_afresh };
-                let crossing = cross(population, step.distribution, &self.bridge)?;
+                let crossing = cross(population, step.distribution, &bridge)?;
                 (population, crossing)
             }
             None => {
@@ -116,13 +135,13 @@ impl Learner for Run {
             }
         };
         let mut report = Report::default();
-        report.add_crossing(&crossing, population.len() * self.bridge.n_sweeps);
+        report.add_crossing(&crossing, population.len() * bridge.n_sweeps);
 
         if self.settings.renewal && self.carries {
             *renewal_debt -= report.sweeps as f64;
             let is_due = *renewal_debt < 0.0;
             if is_due {
-                let annealing = Bridge { n_sweeps: 1, max_steps: 1000, ..self.bridge };
+                let annealing = Bridge { n_sweeps: 1, max_steps: 1000, ..bridge };
                 let sweeps = population.renew(step.distribution, &annealing)?;
                 *renewal_debt = sweeps as f64 / RENEWAL_SHARES[usize::from(jumper.is_mixing())];
                 report.sweeps += sweeps;

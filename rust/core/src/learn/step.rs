@@ -38,6 +38,8 @@ pub struct Step<'a> {
     pub key: Key,
     /// The size of a population unless the learner is told otherwise.
     pub n_particles: usize,
+    /// Whole passes over the data so far, or 0 where that is not known.
+    pub(crate) n_passes: u64,
     /// The statistics of all the data, where they do not depend on the parameters.
     pub(crate) data_statistics: Option<&'a [f64]>,
     pub(crate) cancel: &'a Cancel,

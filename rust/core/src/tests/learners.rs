@@ -26,6 +26,7 @@ fn gradient(
         update: 0,
         key: Key(2),
         n_particles,
+        n_passes: 0,
         data_statistics: None,
         cancel,
     };

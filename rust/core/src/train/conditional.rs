@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
+use super::batches::draw_gaps;
 use super::epochs::Epochs;
-use super::joint::draw_gaps;
 use super::problem::{
     Assessment, Data, Parameters, Problem, Traits, log_shares, restore_learner, save_learner,
 };
@@ -236,6 +236,7 @@ impl Problem for Conditional {
                 update: seat.turns,
                 key,
                 n_particles: N_PARTICLES,
+                n_passes: 0,
                 data_statistics: None,
                 cancel,
             };

@@ -20,9 +20,13 @@ impl Epochs {
         self.current = None;
     }
 
+    pub(super) fn n_batches(&self, n_rows: usize) -> u64 {
+        n_rows.div_ceil(self.batch_size) as u64
+    }
+
     /// A whole minibatch of equally weighted rows, some perhaps repeated, in ascending order.
     pub(super) fn draws(&mut self, weights: &[f64], update: u64) -> (Vec<usize>, Vec<f64>) {
-        let n_batches = weights.len().div_ceil(self.batch_size) as u64;
+        let n_batches = self.n_batches(weights.len());
         let epoch = update / n_batches;
         self.current.take_if(|(known, _)| *known != epoch);
         let (_, order) = self.current.get_or_insert_with(|| {

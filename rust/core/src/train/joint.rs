@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::epochs::Epochs;
+use super::batches::{BATCH_SIZE, Batches, with_gaps_drawn};
 use super::monitor::Monitor;
 use super::prior::{precision_by_covariances, precision_by_shape};
 use super::problem::{
@@ -11,20 +11,16 @@ use super::problem::{
 use super::{Dataset, Extras, Init, Peers, Settings};
 use crate::error::{ensure, invalid};
 use crate::infer::exact::Plan;
-use crate::learn::{Batch, Learner, Report, State, Step};
+use crate::learn::{Learner, Report, State, Step};
 use crate::model::{
-    Distribution, Independent, Layout, MISSING, Model, ParameterLayout, States, Sweep, Terms,
-    put_observed,
+    Distribution, Independent, Model, ParameterLayout, States, Sweep, Terms, put_observed,
 };
 use crate::particles::systematic_indices;
 use crate::{Cancel, Key, Result};
 
-const BATCH_SIZE: usize = 256;
 const N_PARTICLES: usize = 256;
 /// Rows that guide annealing, and on which the live training likelihood is taken.
 const REFERENCE_ROWS: usize = 512;
-/// Clamped sweeps that a row's gaps get each time that it comes up.
-const GAP_SWEEPS: usize = 3;
 /// The share of the cells below which gaps count as strays.
 const STRAY_GAPS: f64 = 0.002;
 
@@ -32,14 +28,13 @@ pub(super) struct Joint {
     /// At the parameters of the last gradient, and of the one before.
     current: Distribution,
     previous: Distribution,
-    data: Dataset,
-    epochs: Epochs,
-    batch: Batch,
-    /// Every row with its gaps as they were last drawn; empty if there are none.
-    filled: Vec<u8>,
+    batches: Batches,
+    batch_size: usize,
     independent: Independent,
     data_statistics: Option<Vec<f64>>,
     uses_all_data: bool,
+    /// Whether the rows may be replaced at any update.
+    is_open_ended: bool,
     learner: Box<dyn Learner>,
     monitor: Monitor,
     /// The same in all processes, and this process's own.
@@ -63,16 +58,25 @@ fn check_possible(distribution: &Distribution, data: &Dataset) -> Result<()> {
     Ok(())
 }
 
-/// The data with one draw of each gap, as if the variables were independent.
-fn with_gaps_drawn(
-    data: &Dataset,
-    layout: &Layout,
-    independent: &Independent,
-    key: Key,
-) -> Result<Dataset> {
-    let mut rows = independent.draw(layout, data.len(), None, key.named("gaps"));
-    put_observed(&mut rows, &data.draw(&(0..data.len()).collect::<Vec<_>>(), key.named("cells")));
-    Dataset::new(layout, &rows, Some(&data.weights))
+fn first_parameters(model: &dyn Model, marginals: &[f64], init: Init, key: Key) -> Vec<f64> {
+    let layout = model.layout();
+    let mut start = vec![0.0; layout.n_parameters()];
+    if init == Init::Marginals {
+        model.set_marginals(marginals, &mut start);
+    }
+    let mut random = key.random();
+    let couplings = start[layout.parameters.n_unary..].iter_mut().filter(|_| layout.n_hidden > 0);
+    couplings.for_each(|coupling| *coupling = 0.01 * random.normal());
+    start
+}
+
+/// Typical rows, with their gaps. All processes take the first one's, so that their monitors agree.
+fn typical_rows(data: &Dataset, rank: u64, peers: &mut dyn Peers, key: Key) -> Result<Vec<u8>> {
+    let chosen = systematic_indices(&data.weights, REFERENCE_ROWS, key.named("reference"));
+    let own = data.draw(&chosen, key.named("reference cells")).into_iter();
+    let mut rows: Vec<f64> = own.map(|it| if rank == 0 { f64::from(it) } else { 0.0 }).collect();
+    peers.sum(&mut rows)?;
+    Ok(rows.into_iter().map(|level| level as u8).collect())
 }
 
 impl Joint {
@@ -114,30 +118,10 @@ impl Joint {
             &marginals.iter().map(|it| it.exp()).collect::<Vec<_>>(),
         );
 
-        let start = match extras.start {
-            Some(start) => start,
-            None => {
-                let mut start = vec![0.0; layout.n_parameters()];
-                if settings.init == Init::Marginals {
-                    model.set_marginals(&marginals, &mut start);
-                }
-                let mut random = shared_key.named("init").random();
-                let couplings =
-                    start[layout.parameters.n_unary..].iter_mut().filter(|_| layout.n_hidden > 0);
-                couplings.for_each(|coupling| *coupling = 0.01 * random.normal());
-                start
-            }
-        };
-
-        // All processes take the first one's reference, so that their monitors agree.
-        let chosen = systematic_indices(&data.weights, REFERENCE_ROWS, key.named("reference"));
-        let mut observed: Vec<f64> = data
-            .draw(&chosen, key.named("reference cells"))
-            .into_iter()
-            .map(|level| if settings.rank == 0 { f64::from(level) } else { 0.0 })
-            .collect();
-        peers.sum(&mut observed)?;
-        let observed: Vec<u8> = observed.into_iter().map(|level| level as u8).collect();
+        let start = extras.start.unwrap_or_else(|| {
+            first_parameters(&*model, &marginals, settings.init, shared_key.named("init"))
+        });
+        let observed = typical_rows(&data, settings.rank, peers, key)?;
         let mut reference =
             independent.draw(layout, REFERENCE_ROWS, None, shared_key.named("reference gaps"));
         put_observed(&mut reference, &observed);
@@ -172,18 +156,17 @@ impl Joint {
             ),
             previous: current.clone(),
             current,
-            data: data.clone(),
-            epochs: Epochs::new(batch_size, key.named("epochs")),
-            batch: Batch::default(),
-            filled: Vec::new(),
+            batches: Batches::new(data, batch_size, layout, &independent, key),
+            batch_size,
             independent,
             data_statistics: None,
             uses_all_data: settings.batch_size.is_none(),
+            is_open_ended: settings.open_ended,
             learner,
             shared_key,
             key,
         };
-        joint.take(data);
+        joint.data_statistics = joint.constant_statistics();
         // With hidden variables or a sparse graph in view, pairs say little about the couplings.
         if settings.l2.is_none() && settings.l1 == 0.0 && layout.n_hidden == 0 {
             let mut statistics = joint.pair_statistics()?;
@@ -197,18 +180,13 @@ impl Joint {
         Ok((joint, traits))
     }
 
-    fn take(&mut self, data: Dataset) {
-        let layout = self.current.layout();
-        let n_filled = if data.has_gaps { data.len() } else { 0 };
-        self.filled = self.independent.draw(layout, n_filled, None, self.key.named("gaps"));
-        let is_constant = self.uses_all_data && layout.n_hidden == 0 && !data.has_gaps;
-        self.data_statistics = data
-            .fixed_rows()
-            .filter(|_| is_constant)
-            .and_then(|rows| self.current.statistics(rows, Some(&data.weights)).ok());
-        self.data = data;
-        self.epochs.forget();
-        self.batch = Batch::default();
+    /// The statistics of all the data, if every update would find the same.
+    fn constant_statistics(&self) -> Option<Vec<f64>> {
+        let data = &self.batches.data;
+        let is_constant =
+            self.uses_all_data && self.current.layout().n_hidden == 0 && !data.has_gaps;
+        let rows = data.fixed_rows().filter(|_| is_constant)?;
+        self.current.statistics(rows, Some(&data.weights)).ok()
     }
 
     /// The statistics of all the data, its gaps drawn as if the variables were independent.
@@ -216,61 +194,14 @@ impl Joint {
         if let Some(statistics) = &self.data_statistics {
             return Ok(statistics.clone());
         }
-        let data = with_gaps_drawn(&self.data, self.current.layout(), &self.independent, self.key)?;
+        let data = with_gaps_drawn(
+            &self.batches.data,
+            self.current.layout(),
+            &self.independent,
+            self.key,
+        )?;
         self.current.statistics(data.fixed_rows().unwrap_or_default(), Some(&data.weights))
     }
-
-    fn next_batch(&mut self, update: u64) {
-        let is_constant = self.epochs.is_full_batch(self.data.len())
-            && self.data.fixed_rows().is_some()
-            && !self.data.has_gaps;
-        if is_constant && !self.batch.weights.is_empty() {
-            return;
-        }
-        // Copies of a row whose cells are drawn are worth drawing apart.
-        let is_drawn = self.data.fixed_rows().is_none() || self.data.has_gaps;
-        let (indices, weights) =
-            if is_drawn && !self.epochs.is_full_batch(self.data.len().max(BATCH_SIZE) + 1) {
-                self.epochs.draws(&self.data.weights, update)
-            } else {
-                self.epochs.batch(&self.data.weights, update)
-            };
-        let (width, key) =
-            (self.current.layout().n_visible(), self.key.named("batch").child(update));
-        let observed = self.data.draw(&indices, key);
-        if !self.data.has_gaps {
-            self.batch = Batch { rows: observed, weights, observed: None };
-            return;
-        }
-        // Each row's gaps are a persistent chain of their own: the clamped positive phase.
-        let mut rows = indices
-            .iter()
-            .map(|row| &self.filled[row * width..][..width])
-            .collect::<Vec<_>>()
-            .concat();
-        put_observed(&mut rows, &observed);
-        let (rows, observed) = draw_gaps(&self.current, rows, observed, key.named("gaps"));
-        for (index, row) in indices.iter().zip(rows.chunks_exact(width)) {
-            self.filled[index * width..][..width].copy_from_slice(row);
-        }
-        self.batch = Batch { rows, weights, observed: Some(observed) };
-    }
-}
-
-/// Moves the gaps of `observed` in `rows` by clamped sweeps. Returns both.
-pub(super) fn draw_gaps(
-    distribution: &Distribution,
-    rows: Vec<u8>,
-    observed: Vec<u8>,
-    key: Key,
-) -> (Vec<u8>, Vec<u8>) {
-    if !observed.contains(&MISSING) {
-        return (rows, observed);
-    }
-    let mut states = States::unscored(distribution, rows);
-    states.evidence = Some(observed);
-    states.sweep(distribution, Sweep::plain(GAP_SWEEPS), key);
-    (states.rows, states.evidence.unwrap_or_default())
 }
 
 impl Problem for Joint {
@@ -287,18 +218,20 @@ impl Problem for Joint {
     ) -> Result<(Report, f64)> {
         let next = self.current.at(Arc::clone(at));
         self.previous = std::mem::replace(&mut self.current, next);
-        self.next_batch(update);
+        self.batches.advance(&self.current, update);
         let step = Step {
             distribution: &self.current,
-            batch: &self.batch,
+            batch: &self.batches.current,
             update,
             key: self.key.named("learner"),
             n_particles: N_PARTICLES,
+            n_passes: if self.is_open_ended { 0 } else { self.batches.n_passes(update) },
             data_statistics: self.data_statistics.as_deref(),
             cancel,
         };
         let report = self.learner.gradient(&step, out)?;
-        let sweeps = if report.sweeps == 0 { self.batch.weights.len() } else { report.sweeps };
+        let sweeps =
+            if report.sweeps == 0 { self.batches.current.weights.len() } else { report.sweeps };
         Ok((report, sweeps as f64 * self.current.layout().sweep_cost))
     }
 
@@ -309,7 +242,7 @@ impl Problem for Joint {
             return statistics[..n_unary].to_vec();
         }
         let (rows, mut all) = (
-            self.batch.draw(ROWS, self.key.named("means").child(update)),
+            self.batches.current.draw(ROWS, self.key.named("means").child(update)),
             vec![0.0; self.layout().len],
         );
         self.current.add_row_statistics(&rows, &[1.0 / ROWS as f64; ROWS], &mut all);
@@ -318,8 +251,10 @@ impl Problem for Joint {
 
     fn step_variance(&self, update: u64) -> f64 {
         const ROWS: usize = 64;
-        let (layout, rows) =
-            (self.current.layout(), self.batch.draw(ROWS, self.key.named("probe").child(update)));
+        let (layout, rows) = (
+            self.current.layout(),
+            self.batches.current.draw(ROWS, self.key.named("probe").child(update)),
+        );
         let [before, after] =
             [&self.previous, &self.current].map(|it| Terms::of(it, &rows).log_potentials(layout));
         let gains = crate::particles::weights::differences(after, &before);
@@ -346,7 +281,9 @@ impl Problem for Joint {
             return Err(invalid!("this model is trained on rows, not on examples"));
         };
         check_possible(&self.current, &data)?;
-        self.take(data);
+        self.batches =
+            Batches::new(data, self.batch_size, self.current.layout(), &self.independent, self.key);
+        self.data_statistics = self.constant_statistics();
         Ok(())
     }
 
@@ -361,6 +298,7 @@ impl Problem for Joint {
     fn fingerprint(&self) -> Key {
         let layout = self.current.layout();
         let mut key = self
+            .batches
             .data
             .fingerprint()
             .child(self.monitor.fingerprint().0)
@@ -372,7 +310,7 @@ impl Problem for Joint {
     }
 
     fn save(&mut self) -> Result<Vec<Vec<u8>>> {
-        let own = (self.current.shared_parameters().clone(), self.filled.clone());
+        let own = (self.current.shared_parameters().clone(), self.batches.filled.clone());
         Ok(vec![own.save()?, self.monitor.follower.save()?, save_learner(&mut *self.learner)?])
     }
 
@@ -382,7 +320,7 @@ impl Problem for Joint {
         };
         let mut state = (Parameters::default(), Vec::<u8>::new());
         state.restore(own)?;
-        (self.current, self.filled) = (self.current.at(state.0), state.1);
+        (self.current, self.batches.filled) = (self.current.at(state.0), state.1);
         self.monitor.follower.restore(follower)?;
         restore_learner(&mut *self.learner, learner)
     }

@@ -1,5 +1,6 @@
 //! The training loop that serves every model and every learner.
 
+mod batches;
 mod checkpoint;
 mod conditional;
 mod dataset;
