@@ -27,6 +27,15 @@ def test_exact_log_z_is_the_published_one(example, data_dir, name):
     assert model.log_partition(method="exact").value == pytest.approx(published, abs=0.01)
 
 
+def test_annealing_finds_the_mirror_mode_of_a_spin_glass(example, data_dir):
+    # That mode holds 12% of the mass, and the marginals of short chains hide it.
+    model, published = example("uai_log_z").read(data_dir, "DBN_11")
+    estimate = model.log_partition(method="anneal", random_state=0)
+    assert estimate.reliable
+    assert estimate.stderr < 0.05
+    assert estimate.value == pytest.approx(published, abs=4 * estimate.stderr)
+
+
 def test_couplings_are_recovered_with_a_fifth_of_the_cells_missing():
     spins = np.array(list(itertools.product([-1, 1], repeat=10)))
     first, second = np.triu_indices(10, 1)

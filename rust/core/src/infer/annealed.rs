@@ -1,15 +1,10 @@
-//! log Z by annealed importance sampling, lengthened until it is precise, and checked in reverse.
-//!
-//! Particles are not resampled, so each is an independent run and their spread gives the standard
-//! error. The ladder is frozen before each pass, which makes Ẑ unbiased. But runs that all miss a
-//! mode agree with each other. So other chains start at β = 1, wherever modes may be, and anneal
-//! backwards: one whose weight lies far above all forward weights has found mass that they missed.
+//! log Z by annealing: the choice of a base, and passes that lengthen until they are precise.
 
+use super::passes::{Pass, forward, reverse_excess};
 use super::{Effort, Estimate, Inference, Method};
-use crate::model::{Distribution, Independent, MISSING, log_sum_exp, put_observed};
+use crate::model::{Distribution, Independent, MISSING};
+use crate::particles::Bridge;
 use crate::particles::anneal::{Annealing, refine};
-use crate::particles::weights::differences;
-use crate::particles::{Bridge, Population, ess, systematic_indices};
 use crate::{Key, LANES, Result};
 
 const DEFAULT_PRECISION: f64 = 0.1;
@@ -17,6 +12,8 @@ const DEFAULT_PRECISION: f64 = 0.1;
 /// aims at a finer one.
 const CHEAP_SHARE: f64 = 0.2;
 const FINE_PRECISION: f64 = 0.03;
+/// The share of the work that each base gets before one of them is chosen.
+const TRIAL_SHARE: f64 = 0.04;
 const FEWEST_RUNS: usize = 64;
 const MOST_STEPS: f64 = 1e6;
 /// Below this ESS a pass is lengthened, and below half of it the standard error is not believed.
@@ -29,138 +26,173 @@ pub(crate) struct Calibration {
     pub(crate) ladder: Vec<f64>,
 }
 
-struct Pass {
-    population: Population,
-    /// Each run's own estimate of log Z.
-    log_weights: Vec<f64>,
-    value: f64,
-    ess: f64,
-    stderr: f64,
-}
-
-fn forward(annealing: &Annealing<'_>, ladder: &[f64], n: usize, key: Key) -> Result<Pass> {
-    let distribution = annealing.distribution;
-    let mut population = annealing.start(n, key)?;
-    let shift = annealing.base_log_partition() + annealing.along(&mut population, ladder, 0.0)?;
-    let mut log_weights: Vec<f64> = population.log_weights.iter().map(|own| own + shift).collect();
-    // From the kernel's rounded model, whose zeros are only very small, to the true one.
-    let rounded = population.states.terms.log_potentials(distribution.layout());
-    let corrections = differences(distribution.log_potentials(population.states())?, &rounded);
-    log_weights.iter_mut().zip(corrections).for_each(|(own, correction)| *own += correction);
-    let value = log_sum_exp(&log_weights) - (n as f64).ln();
-    let ess = if value.is_finite() { ess(&log_weights)? } else { 0.0 };
-    // The floor stands for the kernels' single precision.
-    let stderr = ((1.0 / ess - 1.0) / (n - 1) as f64).sqrt().max(1e-6 * (1.0 + value.abs()));
-    Ok(Pass { population, log_weights, value, ess, stderr })
-}
-
-/// Where reverse chains start: typical rows, the forward runs' ends, and quenches from random
-/// rows and from the two constant ones.
-fn reverse_starts(annealing: &Annealing<'_>, pass: &Pass, key: Key) -> Result<Vec<u8>> {
-    let layout = annealing.distribution.layout();
-    let (width, n) = (layout.n_visible(), pass.population.len() / 8);
-    let mut rows = Independent::uniform(layout).draw(layout, n, None, key);
-    rows[..2 * width].fill(0);
-    let highest = layout.levels().iter().map(|&count| count as u8 - 1).cycle();
-    rows[2 * width..4 * width].iter_mut().zip(highest).for_each(|(level, top)| *level = top);
-    for slot in systematic_indices(&pass.population.weights()?, n, key) {
-        rows.extend_from_slice(&pass.population.states()[slot * width..][..width]);
-    }
-    if let Some(reference) = annealing.distribution.reference() {
-        let step = (reference.len() / width).div_ceil(2 * n);
-        rows.extend(reference.chunks_exact(width).step_by(step).flatten());
-    }
-    if let Some(given) = &annealing.given {
-        put_observed(&mut rows, given);
-    }
-    Ok(rows)
-}
-
-/// By how many nats the reverse weights exceed what the forward ones allow; fine if negative.
-fn reverse_excess(annealing: &Annealing<'_>, pass: &Pass, ladder: &[f64], key: Key) -> Result<f64> {
-    let states = annealing.states(reverse_starts(annealing, pass, key)?);
-    let mut population = Population::of_states(annealing.distribution, states, key);
-    annealing.settle(&mut population, 10 + ladder.len() / 20)?;
-    let downwards: Vec<f64> = ladder.iter().rev().copied().collect();
-    let shift =
-        annealing.base_log_partition() - annealing.along(&mut population, &downwards, 0.0)?;
-    let mut reverse: Vec<f64> = population.log_weights.iter().map(|own| shift - own).collect();
-    reverse.sort_by(|a, b| b.total_cmp(a));
-    // With log-weights of variance σ², honest reverse chains lie σ² above the forward ones.
-    let variance = -pass.ess.ln();
-    let highest = pass.log_weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    Ok(reverse[1] - (highest + variance + variance.sqrt() + 0.3))
-}
-
-/// The estimate from one base. `left` is the work that may still be spent.
-fn from_base(
-    annealing: &Annealing<'_>,
+/// Ever longer passes from one base.
+struct Attempt<'a> {
+    annealing: Annealing<'a>,
     effort: Effort,
     precision: Option<f64>,
-    left: &mut f64,
     key: Key,
-) -> Result<(Estimate, Vec<f64>)> {
-    let n = effort.n_particles;
-    let step_cost = n as f64 * (annealing.distribution.layout().sweep_cost + 60.0) * 1.3;
-    let pilot = Bridge {
-        max_steps: ((*left / step_cost / 8.0) as usize).clamp(50, 2000),
-        ..Bridge::default()
-    };
-    let shape = annealing.adaptive(n / 2, &pilot, key.named("pilot"))?.ladder;
-    let mut n_steps = (2.0 * shape.len() as f64).max(effort.least / step_cost);
-    let mut reverse_failures = 0;
-    loop {
-        let ladder = refine(&shape, n_steps as usize);
-        let key = key.child(n_steps as u64);
-        let pass = forward(annealing, &ladder, n, key)?;
-        *left -= n_steps * step_cost;
-        // The reverse check takes half as much again.
-        let affordable = (*left / step_cost / 1.5).min(MOST_STEPS) / n_steps;
-        let growth_for = |precision: f64| (pass.stderr / precision).powi(2);
-        let mut wanted =
-            growth_for(precision.unwrap_or(DEFAULT_PRECISION)).max(pass.ess.ln() / GOOD_ESS.ln());
-        let cheap = CHEAP_SHARE * effort.anneal / (n_steps * step_cost) / 1.5;
-        if precision.is_none() && effort.is_once && cheap >= 2.0 {
+    step_cost: f64,
+    /// The pilot's ladder, which shapes all others.
+    shape: Vec<f64>,
+    ladder: Vec<f64>,
+    pass: Pass,
+    /// What the reverse check of this pass found, once it has run.
+    excess: Option<f64>,
+    /// How often a failed reverse check has been answered with a longer pass.
+    n_retries: usize,
+}
+
+impl<'a> Attempt<'a> {
+    fn start(
+        annealing: Annealing<'a>,
+        effort: Effort,
+        precision: Option<f64>,
+        left: &mut f64,
+        key: Key,
+    ) -> Result<Self> {
+        let n = effort.n_particles;
+        let step_cost = n as f64 * (annealing.distribution.layout().sweep_cost + 60.0) * 1.3;
+        let pilot = Bridge {
+            max_steps: ((*left / step_cost / 8.0) as usize).clamp(50, 2000),
+            ..Bridge::default()
+        };
+        let shape = annealing.adaptive(n / 2, &pilot, key.named("pilot"))?.ladder;
+        let n_steps = (2 * shape.len()).max((effort.least / step_cost) as usize);
+        let ladder = refine(&shape, n_steps);
+        let pass = forward(&annealing, &ladder, n, key.child(n_steps as u64))?;
+        *left -= n_steps as f64 * step_cost;
+        let (excess, n_retries) = (None, 0);
+        Ok(Self {
+            annealing,
+            effort,
+            precision,
+            key,
+            step_cost,
+            shape,
+            ladder,
+            pass,
+            excess,
+            n_retries,
+        })
+    }
+
+    fn n_steps(&self) -> usize {
+        self.ladder.len() - 1
+    }
+
+    fn pass_cost(&self) -> f64 {
+        self.n_steps() as f64 * self.step_cost
+    }
+
+    /// How many times as long a pass should be to reach the precision, if longer at all.
+    fn wanted_growth(&self) -> Option<f64> {
+        let growth_for = |precision: f64| (self.pass.stderr / precision).powi(2);
+        let mut wanted = growth_for(self.precision.unwrap_or(DEFAULT_PRECISION))
+            .max(self.pass.ess.ln() / GOOD_ESS.ln());
+        let cheap = CHEAP_SHARE * self.effort.anneal / self.pass_cost() / 1.5;
+        if self.precision.is_none() && self.effort.is_once && cheap >= 2.0 {
             wanted = wanted.max(growth_for(FINE_PRECISION).min(cheap));
         }
-        let may_go_on = affordable >= 1.5;
-        if wanted > 1.0 && may_go_on && pass.ess < 0.999 {
-            let growth = if pass.ess < 0.05 { 6.0 } else { (1.5 * wanted).clamp(2.0, 16.0) };
-            // Rather one long pass than two of which the second cannot be afforded.
-            n_steps *= if 3.0 * growth > affordable && pass.ess < GOOD_ESS {
-                affordable
+        let growth = if self.pass.ess < 0.05 { 6.0 } else { (1.5 * wanted).clamp(2.0, 16.0) };
+        (wanted > 1.0 && self.pass.ess < 0.999).then_some(growth)
+    }
+
+    fn runs_agree(&self) -> bool {
+        self.pass.ess >= GOOD_ESS / 2.0
+    }
+
+    fn missed_mass(&self) -> Option<f64> {
+        self.excess.filter(|&excess| excess > 0.0)
+    }
+
+    fn is_reliable(&self) -> bool {
+        self.runs_agree() && self.missed_mass().is_none()
+    }
+
+    fn grow(&mut self, growth: f64) -> Result<()> {
+        let n_steps = (self.n_steps() as f64 * growth) as usize;
+        self.ladder = refine(&self.shape, n_steps);
+        let key = self.key.child(n_steps as u64);
+        self.pass = forward(&self.annealing, &self.ladder, self.effort.n_particles, key)?;
+        self.excess = None;
+        Ok(())
+    }
+
+    /// Goes on until the estimate is precise and checked, or the work `allowed` is used up.
+    /// Returns the work spent.
+    fn lengthen(&mut self, allowed: f64) -> Result<f64> {
+        let mut spent = 0.0;
+        loop {
+            // The reverse check takes half as much again.
+            let most_steps = ((allowed - spent) / self.step_cost / 1.5).min(MOST_STEPS);
+            let affordable = most_steps / self.n_steps() as f64;
+            let may_go_on = affordable >= 1.5;
+            if let Some(growth) = self.wanted_growth().filter(|_| may_go_on) {
+                // Rather one long pass than two of which the second cannot be afforded.
+                let is_last = 3.0 * growth > affordable && self.pass.ess < GOOD_ESS;
+                self.grow(if is_last { affordable } else { growth.min(affordable) })?;
+                spent += self.pass_cost();
+            } else if self.runs_agree() && self.excess.is_none() {
+                let key = self.key.child(self.n_steps() as u64).named("reverse");
+                self.excess = Some(reverse_excess(&self.annealing, &self.pass, &self.ladder, key)?);
+                spent += self.pass_cost() / 2.0;
+            } else if self.missed_mass().is_some() && self.n_retries < 2 && may_go_on {
+                self.n_retries += 1;
+                self.grow(affordable.min(4.0))?;
+                spent += self.pass_cost();
             } else {
-                growth.min(affordable)
-            };
-            continue;
+                return Ok(spent);
+            }
         }
-        let mut advice = None;
-        if pass.ess < GOOD_ESS / 2.0 {
-            advice = Some(format!(
+    }
+
+    fn is_better_than(&self, other: &Self) -> bool {
+        // Annealing errs downwards, so a clearly lower value is no improvement.
+        let is_clearly_below = |low: &Self, high: &Self| {
+            low.pass.value < high.pass.value - 3.0 * low.pass.stderr.hypot(high.pass.stderr)
+        };
+        let inefficiency = |it: &Self| it.pass.stderr.powi(2) * it.pass_cost();
+        match (self.is_reliable(), other.is_reliable()) {
+            _ if is_clearly_below(self, other) => false,
+            _ if is_clearly_below(other, self) => true,
+            (true, true) => inefficiency(self) < inefficiency(other),
+            (false, false) => self.pass.value > other.pass.value,
+            (is_reliable, _) => is_reliable,
+        }
+    }
+
+    fn advice(&self) -> Option<String> {
+        if !self.runs_agree() {
+            let n = self.effort.n_particles;
+            return Some(format!(
                 "the annealing runs disagree: {:.1} of {n} carry the estimate after {} temperatures. \
                  Ask for a smaller precision, which allows longer runs",
-                pass.ess * n as f64,
-                ladder.len()
+                self.pass.ess * n as f64,
+                self.ladder.len()
             ));
-        } else {
-            let excess = reverse_excess(annealing, &pass, &ladder, key.named("reverse"))?;
-            *left -= n_steps * step_cost / 2.0;
-            if excess > 0.0 && reverse_failures < 2 && may_go_on {
-                reverse_failures += 1;
-                n_steps *= affordable.min(4.0);
-                continue;
-            }
-            if excess > 0.0 {
-                advice = Some(format!(
-                    "annealing in reverse found a mode that the forward runs miss (by {excess:.1} nats), \
-                     so log Z may be too low and the likelihood too high. Ask for a smaller \
-                     precision, or fit with a stronger l2 penalty"
-                ));
-            }
         }
-        let estimate =
-            Estimate { value: pass.value, stderr: pass.stderr, method: Method::Anneal, advice };
-        return Ok((estimate, ladder));
+        self.missed_mass().map(|excess| {
+            format!(
+                "annealing in reverse found a mode that the forward runs miss (by {excess:.1} nats), \
+                 so log Z may be too low and the likelihood too high. Ask for a smaller \
+                 precision, or fit with a stronger l2 penalty"
+            )
+        })
+    }
+
+    fn finish(self) -> Calibration {
+        let Pass { value, stderr, .. } = self.pass;
+        let advice = self.advice().or_else(|| {
+            self.precision.filter(|&precision| stderr > precision).map(|precision| {
+                format!(
+                    "annealing reached a standard error of {stderr:.2e} nats, not the \
+                     {precision:.2e} asked for, within its limit of work. Ask for less"
+                )
+            })
+        });
+        let estimate = Estimate { value, stderr, method: Method::Anneal, advice };
+        Calibration { estimate, base: self.annealing.base.clone(), ladder: self.ladder }
     }
 }
 
@@ -171,39 +203,42 @@ pub(crate) fn calibrate(
     inference: &Inference,
     key: Key,
 ) -> Result<Calibration> {
-    let precision = inference.precision.unwrap_or(DEFAULT_PRECISION);
     // The work needed grows as 1 / precision². A rough figure takes fewer runs, not worse ones.
-    let allowance = (DEFAULT_PRECISION / precision).powi(2).min(400.0);
+    let allowance =
+        inference.precision.map_or(1.0, |it| (DEFAULT_PRECISION / it).powi(2).min(400.0));
     let n_particles = (effort.n_particles as f64 * allowance.min(1.0)) as usize;
     let n_particles = n_particles.next_multiple_of(LANES).max(FEWEST_RUNS.min(effort.n_particles));
     let anneal = effort.anneal * n_particles as f64 / effort.n_particles as f64;
     let effort = Effort { n_particles, anneal, ..effort };
-    let mut left = effort.anneal * allowance.max(1.0);
-    let attempt = |base: Independent, left: &mut f64, key: Key| {
-        let annealing = Annealing::new(distribution, &base, given, &inference.cancel);
-        let (estimate, ladder) = from_base(&annealing, effort, inference.precision, left, key)?;
-        Result::Ok(Calibration { estimate, base, ladder })
+    let work = effort.anneal * allowance.max(1.0);
+    let mut left = work;
+
+    let (marginals, uniform) = (distribution.base(), Independent::uniform(distribution.layout()));
+    let trial = |base, left: &mut f64, key| {
+        let annealing = Annealing::new(distribution, base, given, &inference.cancel);
+        let mut attempt = Attempt::start(annealing, effort, inference.precision, left, key)?;
+        *left -= attempt.lengthen(TRIAL_SHARE * work)?;
+        Result::Ok(attempt)
     };
-    let mut best = attempt(distribution.base(), &mut left, key)?;
-    // Marginals that favour one mode can hide the others; the uniform base favours none.
+    let mut best = trial(&marginals, &mut left, key)?;
+    let is_settled = best.is_reliable() && best.wanted_growth().is_none();
     let has_gaps = given.is_none_or(|given| given.contains(&MISSING));
-    if !best.estimate.reliable() && has_gaps && left > effort.anneal / 4.0 {
-        let other =
-            attempt(Independent::uniform(distribution.layout()), &mut left, key.named("uniform"))?;
-        let (first, second) = (&best.estimate, &other.estimate);
-        // Annealing errs downwards, so a lower value is no improvement.
-        if second.value > first.value - 3.0 * second.stderr
-            && (second.reliable() || second.value > first.value)
-        {
+    // In a huge model even the shortest pass takes much of the work, and there is one trial only.
+    if is_settled || !has_gaps || left < 0.8 * work {
+        best.lengthen(left)?;
+        return Ok(best.finish());
+    }
+    // Marginals that favour one mode can hide the others; the uniform base favours none.
+    let mut other = trial(&uniform, &mut left, key.named("uniform"))?;
+    if other.is_better_than(&best) {
+        std::mem::swap(&mut best, &mut other);
+    }
+    left -= best.lengthen(left)?;
+    if !best.is_reliable() {
+        other.lengthen(left)?;
+        if other.is_better_than(&best) {
             best = other;
         }
     }
-    let Estimate { stderr, advice, .. } = &mut best.estimate;
-    if inference.precision.is_some() && *stderr > precision {
-        advice.get_or_insert(format!(
-            "annealing reached a standard error of {stderr:.2e} nats, not the {precision:.2e} asked \
-             for, within its limit of work. Ask for less"
-        ));
-    }
-    Ok(best)
+    Ok(best.finish())
 }

@@ -8,6 +8,7 @@ mod conditional;
 pub(crate) mod exact;
 mod fisher;
 mod likelihood;
+mod passes;
 mod posterior;
 mod sample;
 
