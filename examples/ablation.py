@@ -42,6 +42,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "parallel tempering": {"learner": "pt"},
     "tempered transitions": {"learner": "tt"},
 }
+TEXTBOOK = ["PCD-1", "PCD-10", "CD-10", "parallel tempering", "tempered transitions"]
 EARLY_UPDATES = 1000
 # These are the default itself in a small model, and in a large one.
 SAME_IF_SMALL = ("weights always carried",)
@@ -70,7 +71,12 @@ JOBS = {
     "nltcs": Job(partial(loaders.density, name="nltcs"), gf.Ising(), 0.3),
     "mnist-20": Job(digits, gf.RBM(20), 3),
     "mnist-200": Job(digits, gf.RBM(200), 10, is_large=True),
+    "plants": Job(partial(loaders.density, name="plants"), gf.RBM(100), 5),
+    "dna": Job(partial(loaders.density, name="dna"), gf.Ising(l1=0.016), 4),
+    "mnist-500": Job(digits, gf.RBM(500), 40, is_large=True),
+    "silhouettes": Job(loaders.silhouettes, gf.RBM(500), 40, is_large=True),
 }
+USUAL_JOBS = ["clusters", "mushrooms", "nltcs", "mnist-20", "mnist-200"]
 
 
 def has_made(n_updates: int, model: Any) -> bool:
@@ -103,14 +109,15 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
     parser.add_argument("--seeds", type=int, default=2, help="for the small models")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every budget")
+    parser.add_argument("--textbook", action="store_true", help="only those and the default")
     args = parser.parse_args(argv)
     if unknown := [name for name in args.jobs if name not in JOBS]:
         parser.error(f"there is no job {unknown[0]!r}; choose from {', '.join(JOBS)}")
-    names = args.jobs or (["clusters", "nltcs"] if args.quick else list(JOBS))
+    names = args.jobs or (["clusters", "nltcs"] if args.quick else USUAL_JOBS)
     data = {name: JOBS[name].load(args.folder) for name in names}
     titles = [f"{name}, {JOBS[name].seconds * args.scale:g} s" for name in names]
     print(f"| | {' | '.join(titles)} |\n|---|{'---|' * len(names)}")
-    for variant in VARIANTS:
+    for variant in ["the default", *TEXTBOOK] if args.textbook else VARIANTS:
         cells = [cell(JOBS[name], data[name], variant, args) for name in names]
         print(f"| {variant} | {' | '.join(cells)} |", flush=True)
 

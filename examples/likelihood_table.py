@@ -22,7 +22,9 @@ import gibbsfit as gf
 
 # For the rows whose model is picked: RBM sizes, and each one's share of the budget.
 RBM_SHARES = {20: 0.1, 100: 0.25}
-PATH_SHARE = 0.3
+PATH_SHARE = 0.25
+# The path's fits are too short to converge, so the best of them goes on.
+REFIT_SHARE = 0.1
 PATH_FITS = 16
 PRECISION = 0.1
 
@@ -65,7 +67,8 @@ def candidates(data: Split, seconds: float, args: argparse.Namespace) -> Iterato
         path = gf.penalty_path(
             ising, data.train, data.validation, values=values, precision=PRECISION
         )
-        yield f"Ising, l1={path.value:.2g}", path.model
+        best = path.model.set_params(warm_start=True, **settings(args, REFIT_SHARE * seconds))
+        yield f"Ising, l1={path.value:.2g}", best.fit(data.train)
     for n_hidden, share in RBM_SHARES.items():
         model = rbm(n_hidden, share * seconds, args)
         yield f"RBM-{model.n_hidden}", model.fit(data.train, validation=data.validation)
