@@ -52,6 +52,26 @@ def test_sweeps_grow_with_the_passes_only_in_a_large_hidden_layer():
     assert sweeps_a_particle(256, n_sweeps=1) == sweeps_a_particle(8) == [1, 1, 1]
 
 
+@pytest.mark.parametrize("renewal", [False, True])
+def test_scouts_fill_in_a_mode_far_from_the_data(renewal):
+    rows = np.random.default_rng(0).random((200, 256)) < 0.025
+    # One mode is like the rows; in a far deeper one, every visible unit is on.
+    weights = np.outer(np.tile([0.06, -0.06], 128), np.ones(256))
+    start = gf.RBM.from_parameters(weights, np.full(256, 4), -weights.sum(axis=1) / 2)
+    model = gf.RBM(
+        256,
+        learner=gf.learners.PSMC(renewal=renewal),
+        # Each of 25 rounds of scouts lowers the weights of the deep mode by about 0.04 / 16.
+        optimizer=gf.optimizers.SGD(0.04),
+        init=start.parameters_,
+        max_iter=801,
+        monitor=False,
+        random_state=0,
+    ).fit(rows)
+    share_on = model.gibbs(np.ones((32, 256)), 100, random_state=0).mean()
+    assert share_on == pytest.approx(0.025 if renewal else 1, abs=0.05)
+
+
 def test_max_time_includes_reading_the_data(rows, monkeypatch):
     clock = iter(range(0, 10**9, 1000))
     monkeypatch.setattr("gibbsfit._fitting.time.monotonic", lambda: next(clock))

@@ -64,7 +64,8 @@ class PSMC(Learner):
     resample_below : float
         Resample when the effective sample size falls below this share; 1 resamples at every step.
     renewal : bool
-        Now and then replace some particles by freshly annealed ones.
+        Now and then replace some particles by freshly annealed ones. Without carried weights there
+        is none of that, but a crowded hidden layer gets a few chains that start from noise.
     jumps : bool
         Propose moves between modes, guided by the minibatch, and flip the hidden units of a small
         RBM with the visible ones summed out.
@@ -73,7 +74,7 @@ class PSMC(Learner):
     carry_weights : bool, optional
         Carry weights from update to update; by default in models below 65,536 parameters. In larger
         ones old weights hide the model's errors. Without them an update is a single step whose
-        weights are flattened to keep the ESS at `resample_below`, and there is no renewal.
+        weights are flattened to keep the ESS at `resample_below`.
     """
 
     name = "psmc"

@@ -28,9 +28,10 @@ pub struct Psmc {
     /// Carry weights from update to update; `None` does so below 65,536 parameters. In a larger
     /// model each step is aimed at the very particles that it reweights, and old weights hide the
     /// model's errors instead of mending them. Without them an update is a single step, whose
-    /// weights are flattened as far as keeps the ESS at `resample_below`, and there is no renewal.
+    /// weights are flattened as far as keeps the ESS at `resample_below`.
     pub carry_weights: Option<bool>,
-    /// Now and then replace half of the particles by freshly annealed ones.
+    /// Now and then replace half of the particles by freshly annealed ones. Without carried weights
+    /// there is none of that, but a crowded hidden layer gets a few chains that start from noise.
     pub renewal: bool,
     /// Offer Metropolis–Hastings jumps between modes.
     pub jumps: bool,
@@ -101,12 +102,22 @@ struct Memory {
 /// Renewal's share of the sweeps, and its share while jumps are already mixing the modes.
 const RENEWAL_SHARES: [f64; 2] = [0.1, 0.02];
 
+/// After so many passes over the data, its rows begin to get modes of their own.
+const PASSES_EACH: u64 = 25;
+const UPDATES_BETWEEN_SCOUTS: u64 = 32;
+
+/// A crowded model grows modes far from the data, to which no particle finds its way.
+fn scouts_are_due(step: &Step<'_>) -> bool {
+    step.is_crowded
+        && step.n_passes >= PASSES_EACH
+        && step.update.is_multiple_of(UPDATES_BETWEEN_SCOUTS)
+}
+
 impl Run {
     /// Many hidden variables come to give each training row a mode of its own. A particle that
     /// stays in one digs itself out by its own gradient, and the mode grows deeper to make up for
     /// that. So the longer the same rows are seen, the further particles move between updates.
     fn n_sweeps(&self, step: &Step<'_>) -> usize {
-        const PASSES_EACH: u64 = 25;
         const UPDATES_EACH: u64 = 400;
         const MOST: u64 = 32;
         let layout = step.distribution.layout();
@@ -147,6 +158,9 @@ impl Learner for Run {
                 report.sweeps += sweeps;
             }
             report.figures.push(("renewed", f64::from(is_due)));
+        } else if self.settings.renewal && scouts_are_due(step) {
+            let n_sweeps = UPDATES_BETWEEN_SCOUTS as usize * (bridge.n_sweeps + 2);
+            report.sweeps += population.scout(step.distribution, n_sweeps)?;
         }
         if self.settings.jumps && jumper.is_due(step) {
             jumper.jump(step, &mut population.states, &mut report);

@@ -40,6 +40,8 @@ pub struct Step<'a> {
     pub n_particles: usize,
     /// Whole passes over the data so far, or 0 where that is not known.
     pub(crate) n_passes: u64,
+    /// Whether hidden variables have enough parameters to learn the rows by heart.
+    pub(crate) is_crowded: bool,
     /// The statistics of all the data, where they do not depend on the parameters.
     pub(crate) data_statistics: Option<&'a [f64]>,
     pub(crate) cancel: &'a Cancel,

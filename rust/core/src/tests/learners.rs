@@ -27,6 +27,7 @@ fn gradient(
         key: Key(2),
         n_particles,
         n_passes: 0,
+        is_crowded: false,
         data_statistics: None,
         cancel,
     };

@@ -237,6 +237,7 @@ impl Problem for Conditional {
                 key,
                 n_particles: N_PARTICLES,
                 n_passes: 0,
+                is_crowded: false,
                 data_statistics: None,
                 cancel,
             };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::batches::{BATCH_SIZE, Batches, with_gaps_drawn};
 use super::monitor::Monitor;
-use super::prior::{precision_by_covariances, precision_by_shape};
+use super::prior::{crowding, precision_by_covariances, precision_by_shape};
 use super::problem::{
     Assessment, Data, Parameters, Problem, Traits, log_shares, restore_learner, save_learner,
 };
@@ -35,6 +35,7 @@ pub(super) struct Joint {
     uses_all_data: bool,
     /// Whether the rows may be replaced at any update.
     is_open_ended: bool,
+    is_crowded: bool,
     learner: Box<dyn Learner>,
     monitor: Monitor,
     /// The same in all processes, and this process's own.
@@ -162,6 +163,7 @@ impl Joint {
             data_statistics: None,
             uses_all_data: settings.batch_size.is_none(),
             is_open_ended: settings.open_ended,
+            is_crowded: layout.n_hidden > 0 && crowding(layout, n_rows) > 1.0,
             learner,
             shared_key,
             key,
@@ -226,6 +228,7 @@ impl Problem for Joint {
             key: self.key.named("learner"),
             n_particles: N_PARTICLES,
             n_passes: if self.is_open_ended { 0 } else { self.batches.n_passes(update) },
+            is_crowded: self.is_crowded,
             data_statistics: self.data_statistics.as_deref(),
             cancel,
         };

@@ -4,14 +4,18 @@ use crate::learn::LearnerSettings;
 use crate::model::{Layout, Margins, Table};
 use crate::parallel::pieces_of;
 
+/// Above 1 there are so many parameters a row that hidden units learn the rows by heart and stop
+/// mixing.
+pub(super) fn crowding(layout: &Layout, n_rows: f64) -> f64 {
+    layout.n_parameters() as f64 / (25.0 * n_rows)
+}
+
 /// The prior's inverse variance, going by the model's shape. A variable's field is a sum over its
 /// neighbours' tables, so the more and the larger these are, the smaller each entry is.
 pub(super) fn precision_by_shape(layout: &Layout, learner: &LearnerSettings, n_rows: f64) -> f64 {
     const PER_NEIGHBOUR: f64 = 0.006;
     /// Pseudo-likelihood counts every coupling twice, and overfits sooner.
     const FOR_PSEUDO_LIKELIHOOD: f64 = 5.0;
-    /// With more parameters a row than this, hidden units learn the rows by heart and stop mixing.
-    const CROWDED: f64 = 25.0;
     let size = |table: &Table| match table.is_one_edge {
         true => ((table.len() as f64).sqrt() - 1.0).max(1.0),
         false => table.len() as f64,
@@ -19,9 +23,7 @@ pub(super) fn precision_by_shape(layout: &Layout, learner: &LearnerSettings, n_r
     let total: f64 = layout.parameters.tables.iter().map(size).sum();
     let neighbours = 2.0 * total / (layout.n_visible() + layout.n_hidden) as f64;
     let factor = match learner {
-        _ if layout.n_hidden > 0 => {
-            (layout.n_parameters() as f64 / (CROWDED * n_rows)).clamp(1.0, 5.0)
-        }
+        _ if layout.n_hidden > 0 => crowding(layout, n_rows).clamp(1.0, 5.0),
         LearnerSettings::Pl(_) => FOR_PSEUDO_LIKELIHOOD,
         _ => 1.0,
     };
