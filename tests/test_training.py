@@ -61,15 +61,16 @@ def test_scouts_fill_in_a_mode_far_from_the_data(renewal):
     model = gf.RBM(
         256,
         learner=gf.learners.PSMC(renewal=renewal),
-        # Each of 25 rounds of scouts lowers the weights of the deep mode by about 0.04 / 16.
         optimizer=gf.optimizers.SGD(0.04),
         init=start.parameters_,
         max_iter=801,
         monitor=False,
         random_state=0,
     ).fit(rows)
-    share_on = model.gibbs(np.ones((32, 256)), 100, random_state=0).mean()
-    assert share_on == pytest.approx(0.025 if renewal else 1, abs=0.05)
+    probes = np.vstack([np.ones(256), rows])
+    hidden = np.logaddexp(0, probes @ model.components_.T + model.intercept_hidden_)
+    all_on, *of_rows = probes @ model.intercept_visible_ + hidden.sum(axis=1)
+    assert (all_on < np.mean(of_rows)) == renewal
 
 
 def test_max_time_includes_reading_the_data(rows, monkeypatch):
